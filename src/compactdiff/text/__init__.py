@@ -1,0 +1,1 @@
+"""English and Chinese words, with no knowledge of agents."""

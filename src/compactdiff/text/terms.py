@@ -1,0 +1,61 @@
+"""What a text is about: the stems of its words, and pairs of Chinese characters."""
+
+import re
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+from compactdiff.context.text import HAN
+
+_RUN = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+")
+_PART = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
+_LONGEST_WORD = 64
+"""Anything longer is encoded data, whose parts mean nothing."""
+_GRAMMAR = """
+    a about after again all also am an and any are as at be because been before being both but by can could d
+    did didn do does doesn doing don each for from had has have having he her here hers him his how i if in
+    into is isn it its just let ll m may me might more most much must my no nor not now of off on once one
+    only or other our out over own re s same shall she should so some such t than that the their them then
+    there these they this those through to too under until up us ve very was wasn we were what when where
+    which while who whom why will with won would you your
+"""
+_GRAMMAR_WORDS = frozenset(_GRAMMAR.split())
+_GRAMMAR_CHARACTERS = re.compile("[的了吗呢吧啊呀嘛哦我你您他她它们这那是和与或也都就还很]")
+
+# A Snowball stemmer keeps the word in hand in its own fields.
+_stemming = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    """In order, without the words that only carry grammar. `getUserById` gives its parts."""
+    return [term for run in _RUN.findall(text) for term in _terms_of(run)]
+
+
+@lru_cache(maxsize=2**16)
+def stem(word: str) -> str:
+    """The same for the forms of a lower-case English word, such as "painted" and "painting"."""
+    with _stemming:
+        stemmed: str = _stemmer().stemWord(word)
+    return stemmed
+
+
+@lru_cache(maxsize=2**16)
+def _terms_of(run: str) -> tuple[str, ...]:
+    if "\u3400" <= run[0] <= "\ufaff":
+        return tuple(
+            part[at : at + 2]
+            for part in _GRAMMAR_CHARACTERS.split(run)
+            if part
+            for at in range(max(len(part) - 1, 1))
+        )
+    if len(run) > _LONGEST_WORD:
+        return ()
+    parts = map(str.lower, _PART.findall(run) if run.isascii() else [run])
+    return tuple(stem(part) for part in parts if part not in _GRAMMAR_WORDS)
+
+
+@cache
+def _stemmer() -> Any:
+    import snowballstemmer  # Without PyStemmer beside it, it loads every language.
+
+    return snowballstemmer.stemmer("english")
