@@ -8,7 +8,7 @@ from rapidfuzz import fuzz, process, utils
 
 from compactdiff.facts.instructions.classifier import shipped_model
 from compactdiff.facts.instructions.clauses import length
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 from support import ROOT, shared
 

@@ -16,7 +16,7 @@ from compactdiff.audit.verdicts import Candidate, decide
 from compactdiff.context.fact import GONE, SURVIVED, Fact, Judgement
 from compactdiff.context.report import JudgedFact, Origin, Repeat, Step
 from compactdiff.facts.content_types import content_type
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _Standing = dict[int, JudgedFact]
 """The latest verdict on each fact that is still followed, by the fact's number."""

@@ -10,7 +10,7 @@ from compactdiff.config.patterns import matches
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.engine.handoff.formulas import DEFINES
-from compactdiff.facts.sentences import sentence_spans
+from compactdiff.text.sentences import sentence_spans
 
 _OPENING_TAG = re.compile(r"""<retain(?:\s+level\s*=\s*["'“”]?(high|normal)["'“”]?)?\s*>""", re.IGNORECASE)
 _CLOSING_TAG = re.compile("</retain>", re.IGNORECASE)

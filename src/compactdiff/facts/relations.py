@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.withdrawals import (
     SAME,
     announces_a_change,
@@ -24,6 +23,7 @@ from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import Statement, read
 from compactdiff.facts.wording.stems import stem
 from compactdiff.facts.wording.terms import LIGHT_WEIGHT, Term, flatten
+from compactdiff.text.sentences import sentences
 
 _RECENT = 8
 """How many of the latest instructions with each term are compared, which keeps the work linear."""

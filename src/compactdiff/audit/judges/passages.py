@@ -11,11 +11,11 @@ from math import log
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
-from compactdiff.facts.sentences import sentence_spans
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.statement import Statement
 from compactdiff.facts.wording.terms import Term, flatten, terms
 from compactdiff.formats.agents.resumption import is_reminder
+from compactdiff.text.sentences import sentence_spans
 
 _LONGEST_PASSAGE = 600
 _MOST_POSTINGS = 500

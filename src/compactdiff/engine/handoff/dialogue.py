@@ -13,7 +13,7 @@ from compactdiff.engine.handoff.pieces import Piece, details_in, leads_in, prose
 from compactdiff.engine.handoff.turns import OFFER, goes_unanswered, is_taken_up, outcome
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.instructions.replies import chosen_option, closing_question
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _TYPED = 600
 """A message of the user's up to this long is kept or left out whole."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from compactdiff.engine.handoff.text.labels import GAP
 from compactdiff.facts.details.entities import entity_spans
 from compactdiff.facts.details.values import value_spans
-from compactdiff.facts.sentences import sentence_spans
+from compactdiff.text.sentences import sentence_spans
 
 _LONGEST_TEXT = 40_000
 _WHOLE_LINE = 300

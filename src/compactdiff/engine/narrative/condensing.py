@@ -7,9 +7,9 @@ as well, it would blend them; those are left to the quotations.
 from compactdiff.audit.privacy import Mask
 from compactdiff.engine.handoff.material import Material
 from compactdiff.engine.narrative.replies import Narrative
-from compactdiff.facts.sentences import sentences
 from compactdiff.models.failures import ModelError
 from compactdiff.models.seq2seq import Seq2Seq
+from compactdiff.text.sentences import sentences
 
 _PASSAGE_TOKENS = 350
 _SUMMARY_TOKENS = 60

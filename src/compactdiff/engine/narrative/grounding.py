@@ -17,7 +17,7 @@ from compactdiff.engine.handoff.material import Material
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Section
 from compactdiff.engine.handoff.text.labels import ENGLISH
 from compactdiff.engine.narrative.replies import Narrative, read_sections, write_sections
-from compactdiff.facts.sentences import sentence_spans
+from compactdiff.text.sentences import sentence_spans
 
 _IN_THE_USERS_NAME = ("approval", "request", "quotation")
 _LATEST_TURNS = 1000

@@ -9,8 +9,8 @@ from compactdiff.context.tokens import TokenCounter
 from compactdiff.engine.handoff.notes import Section
 from compactdiff.engine.handoff.text.labels import CHINESE, ENGLISH
 from compactdiff.engine.narrative.prompts import TRANSCRIPT_TAG
-from compactdiff.facts.sentences import sentence_spans, sentences
 from compactdiff.models.failures import UnusableReplyError
+from compactdiff.text.sentences import sentence_spans, sentences
 
 Narrative = dict[Section, str]
 

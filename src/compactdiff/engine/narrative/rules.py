@@ -10,9 +10,9 @@ from compactdiff.engine.narrative.prompts import rules_prompt
 from compactdiff.engine.narrative.transcript import USER, Entry, chunks, latest_within
 from compactdiff.engine.narrative.writing import INPUT_SHARE
 from compactdiff.facts.relations import link_instructions
-from compactdiff.facts.sentences import sentence_spans
 from compactdiff.models.chat import ChatModel
 from compactdiff.models.failures import ModelError
+from compactdiff.text.sentences import sentence_spans
 
 _WEIGHT = 0.8
 _MOST_CHUNKS = 8

@@ -14,7 +14,7 @@ from compactdiff.facts.details.evidence import Evidence
 from compactdiff.facts.details.names import argument_ids, is_id, name_spans, url_spans
 from compactdiff.facts.details.values import formula_spans, value_spans
 from compactdiff.facts.mentions import Mentions, own_words, prose_lines
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _PIECE = re.compile(r"[\w-]{6,}", re.ASCII)
 _LONGEST_TEXT = 40_000

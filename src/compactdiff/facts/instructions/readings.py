@@ -10,7 +10,7 @@ from compactdiff.facts.instructions.classifier import Label
 from compactdiff.facts.instructions.clauses import length
 from compactdiff.facts.instructions.statements import Statement, read_statements
 from compactdiff.facts.instructions.voice import Line
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]\s|\(?\d{1,2}[.)、）])")
 _LEAD_IN_SHARE = 0.9

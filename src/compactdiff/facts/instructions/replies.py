@@ -3,7 +3,7 @@
 import re
 
 from compactdiff.context.text import shorten
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _LOOK_BACK = 6_000
 _CONTEXT_LIMIT = 240

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
 from compactdiff.facts.mentions import Mentions, has_any, own_words, prose_lines
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.work.progress import Progress
+from compactdiff.text.sentences import sentences
 
 _CUES = (
     *("decid", "decision", "chose", "opted", "go with", "going with", "went with", "settled", "ruled out"),

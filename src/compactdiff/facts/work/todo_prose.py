@@ -7,9 +7,9 @@ from typing import Literal
 from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message, Role
 from compactdiff.facts.mentions import Mentions, has_any, own_words, prose_lines
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.work.progress import Progress
 from compactdiff.facts.work.todo_tools import todo_key
+from compactdiff.text.sentences import sentences
 
 # marked: called a to-do in so many words; stated: said to be left; done: ticked off
 _Form = Literal["marked", "stated", "done"]

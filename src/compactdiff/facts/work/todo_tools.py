@@ -10,8 +10,8 @@ from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 from compactdiff.facts.mentions import Mentions
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.tools import Step
+from compactdiff.text.sentences import sentences
 
 _TOOL_NAME = re.compile(r"(?i)todo|to_do|task|plan|checklist")
 _LIST_KEYS = ("todos", "plan", "tasks", "items", "steps", "todoList")

@@ -15,8 +15,8 @@ from compactdiff.context.fact import SURVIVED
 from compactdiff.context.message import Message
 from compactdiff.context.report import CompactionReport, JudgedFact, Origin, Report, Step
 from compactdiff.context.session import Compaction, Session
-from compactdiff.facts.sentences import sentences
 from compactdiff.store.originals import original_id
+from compactdiff.text.sentences import sentences
 
 _MOST_CARRIED = 200
 _MOST_LOST = 20

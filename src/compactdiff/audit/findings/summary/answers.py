@@ -9,7 +9,7 @@ from compactdiff.audit.findings.summary.sources import Turn
 from compactdiff.audit.findings.summary.stances import LIMIT, Clause, Stance, clauses, without_pastes
 from compactdiff.audit.findings.summary.topics import Topic, topic
 from compactdiff.facts.instructions.replies import chosen_option
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _LONGEST_ANSWER = 1_500
 _SHORT_OFFER = 6  # sentences

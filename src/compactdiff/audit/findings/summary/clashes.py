@@ -8,11 +8,11 @@ from compactdiff.audit.findings.summary.layout import Layout, Sentence
 from compactdiff.audit.findings.summary.topics import topic
 from compactdiff.context.message import Message
 from compactdiff.facts.mentions import own_words, prose_lines
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.wording.changes import changes
 from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import Mention, Statement
 from compactdiff.facts.wording.terms import LIGHT_WEIGHT
+from compactdiff.text.sentences import sentences
 
 _LATEST_SENTENCES = 60
 _LONGEST_SENTENCE = 240

@@ -9,7 +9,7 @@ from compactdiff.audit.findings.summary.layout import Layout, Sentence
 from compactdiff.audit.findings.summary.topics import Topic, topic
 from compactdiff.context.message import Message
 from compactdiff.facts.mentions import own_words
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _MOST_ITEMS = 20
 _LATEST_MESSAGES = 200

@@ -8,7 +8,7 @@ from compactdiff.audit.findings.summary.invention import Invention
 from compactdiff.audit.findings.summary.layout import Layout
 from compactdiff.audit.findings.summary.sources import Sources
 from compactdiff.audit.findings.summary.topics import Topic, topic
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _MOST_CLAIMS = 20
 _LATEST_MESSAGES = 40

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from compactdiff.facts.sentences import sentence_spans
+from compactdiff.text.sentences import sentence_spans
 
 _LONGEST_READ = 100_000
 _LONGEST_SENTENCE = 1_000

@@ -9,9 +9,9 @@ from math import isclose
 from compactdiff.audit.findings.summary.invention import Invention
 from compactdiff.audit.findings.summary.layout import Layout, Sentence
 from compactdiff.audit.findings.summary.sources import Sources
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.wording.quantities import Quantity, quantity_at
 from compactdiff.facts.wording.terms import terms
+from compactdiff.text.sentences import sentences
 
 _MOST_NUMBERS = 100
 _MOST_OPERANDS = 24

@@ -9,7 +9,7 @@ from compactdiff.audit.findings.summary.claims import Claim
 from compactdiff.audit.findings.summary.sources import Sources
 from compactdiff.audit.findings.summary.topics import Topic, spelling, topic
 from compactdiff.context.text import has_chinese
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 _CANDIDATES = 6
 _PLACES = 12

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from compactdiff.audit.findings.summary.topics import topic
 from compactdiff.context.text import has_chinese
 from compactdiff.facts.instructions.voice import typed_lines
-from compactdiff.facts.sentences import sentences
+from compactdiff.text.sentences import sentences
 
 # remark: neither accepts nor refuses, as in "thanks" or "nobody reads those"
 Stance = Literal["yes", "no", "unsure", "question", "remark", "plain"]

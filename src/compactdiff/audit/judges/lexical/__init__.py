@@ -8,9 +8,9 @@ from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.judges.lexical.literals import Literals
 from compactdiff.audit.judges.lexical.restatements import METHOD, judge_sentence
 from compactdiff.context.fact import Fact, Judgement
-from compactdiff.facts.sentences import sentences
 from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import read
+from compactdiff.text.sentences import sentences
 
 __all__ = ["LexicalJudge"]
 

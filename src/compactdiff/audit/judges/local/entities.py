@@ -6,8 +6,8 @@ from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.judges.local.search import METHOD, nearest_passages
 from compactdiff.audit.judges.passages import Passage
 from compactdiff.context.fact import Fact, Judgement
-from compactdiff.facts.sentences import sentences
 from compactdiff.models.local import LocalModels
+from compactdiff.text.sentences import sentences
 
 _SAME_ROLE = 0.8
 _SETTING = 200  # characters on each side of the name

@@ -7,8 +7,8 @@ from compactdiff.audit.judges.local.comparison import Comparison, compare
 from compactdiff.audit.judges.local.search import METHOD, nearest_passages
 from compactdiff.audit.judges.passages import Passage
 from compactdiff.context.fact import Fact, Judgement, Verdict
-from compactdiff.facts.sentences import sentences
 from compactdiff.models.local import LocalModels
+from compactdiff.text.sentences import sentences
 
 _LONGEST_FACT = 400  # characters; the model might not be shown the end of a longer one
 _OTHERWISE = "it now says otherwise"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compactdiff.facts.sentences import sentence_spans, sentences
+from compactdiff.text.sentences import sentence_spans, sentences
 
 
 @pytest.mark.parametrize(
