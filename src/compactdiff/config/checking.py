@@ -41,7 +41,7 @@ def suggest(word: str, choices: Collection[str]) -> str:
 
 def _patterns(table: Mapping[str, Any]) -> Iterator[str]:
     for key, value in table.items():
-        if key == "patterns":
+        if key.endswith("patterns"):
             yield from value
         elif isinstance(value, Mapping):
             yield from _patterns(value)

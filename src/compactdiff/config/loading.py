@@ -30,6 +30,7 @@ _TRUSTED_ONLY = ("model", "local", "store", "monitor")
 _VARIABLES = {
     "COMPACTDIFF_JUDGE": ("judge",),
     "COMPACTDIFF_MODEL": ("model", "name"),
+    "COMPACTDIFF_MODEL_COMMAND": ("model", "command"),
     "COMPACTDIFF_API": ("model", "api"),
     "COMPACTDIFF_BASE_URL": ("model", "base_url"),
     "COMPACTDIFF_STORE": ("store", "url"),
@@ -193,6 +194,8 @@ def _checked(table: Table, origin: object) -> Table:
 def _merge(base: Table, extra: Table) -> Table:
     """Tables merge, lists add up, and other values are replaced."""
     merged = dict(base)
+    if "name" in extra or "command" in extra:  # Two ways to name one model, and never two halves of it.
+        merged.pop("command", None)
     for key, value in extra.items():
         old = merged.get(key)
         if isinstance(old, dict) and isinstance(value, dict):

@@ -39,6 +39,17 @@ class NoiseSettings(Section, frozen=True, kw_only=True):
     """Tools whose output gives no facts, and is pruned first."""
 
 
+class ToolSettings(Section, frozen=True, kw_only=True):
+    """What your agent's tools do, where their names and their output do not show it."""
+
+    writes: tuple[Text, ...] = ()
+    """Tools that change something outside the conversation. `*` stands for any characters."""
+    reads: tuple[Text, ...] = ()
+    """Tools that change nothing, whatever their names suggest."""
+    output_patterns: tuple[Text, ...] = ()
+    """A message in the user's role that matches one of these regular expressions is tool output."""
+
+
 class GateSettings(Section, frozen=True, kw_only=True):
     """When `compactdiff audit` fails."""
 
@@ -55,6 +66,8 @@ class ModelSettings(Section, frozen=True, kw_only=True):
 
     name: Text | None = None
     """The model, as its API names it."""
+    command: Text | tuple[str, ...] | None = None
+    """In place of `name`: a program, with its arguments, that reads a prompt and prints the reply."""
     api: Literal["openai", "anthropic"] = "openai"
     """The protocol of its endpoint."""
     base_url: Text | None = None
@@ -67,12 +80,17 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     """The most tokens in a reply."""
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     """By default, the endpoint's own."""
-    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120
     """Seconds to wait for a reply."""
     retries: Annotated[int, Meta(ge=0, le=10)] = 3
     """Further tries after a rate limit or a server's fault."""
     parallel: Annotated[int, Meta(ge=1, le=64)] = 4
     """How many chunks are summarised at once."""
+
+    @property
+    def label(self) -> str | None:
+        """What tells this model from another; None if none is named."""
+        return self.name if self.command is None else str(self.command)
 
 
 class LocalSettings(Section, frozen=True, kw_only=True):
@@ -195,6 +213,7 @@ class Settings(Section, frozen=True, kw_only=True):
     hook: HookSettings = HookSettings()
     watch: WatchSettings = WatchSettings()
     noise: NoiseSettings = NoiseSettings()
+    tools: ToolSettings = ToolSettings()
     gate: GateSettings = GateSettings()
     model: ModelSettings = ModelSettings()
     local: LocalSettings = LocalSettings()

@@ -75,7 +75,7 @@ def _keywords(tallies: Sequence[Tally], subject: Subject) -> tuple[Keyword, ...]
 def _why_no_probes(subject: Subject, plan: Plan) -> str:
     if subject == "sessions":
         return _NO_PROBES_FOR_MANY
-    return "they were turned off" if plan.settings.model.name else _NO_PROBES
+    return "they were turned off" if plan.settings.model.label else _NO_PROBES
 
 
 def _once_each(findings: Sequence[PlacedFinding]) -> list[PlacedFinding]:

@@ -22,7 +22,7 @@ class AnswerCache:
     """
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._model = [settings.api, settings.base_url, settings.name, settings.temperature]
+        self._model = [settings.api, settings.base_url, settings.label, settings.temperature]
         self._folder = home_folder() / "cache" / "answers"
 
     def get(self, prompt: str) -> str | None:

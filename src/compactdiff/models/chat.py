@@ -1,4 +1,4 @@
-"""The user's chat model, behind any OpenAI-compatible or Anthropic endpoint."""
+"""The user's chat model, behind any OpenAI-compatible or Anthropic endpoint, or a command."""
 
 import json
 import os
@@ -39,6 +39,10 @@ _ADVICE = {
 
 def chat_model(settings: ModelSettings) -> ChatModel | None:
     """The model that the settings name, if any. Threads may share it; a failed call raises ModelError."""
+    if settings.command is not None:
+        from compactdiff.models.command import Command
+
+        return Command(settings.command, settings.timeout)
     return _Endpoint(settings) if settings.name else None
 
 
