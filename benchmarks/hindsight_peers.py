@@ -3,6 +3,7 @@
 The conversations and the scorer are those of the folder of scored sets beside the checkout.
 """
 
+import re
 import runpy
 from pathlib import Path
 
@@ -11,7 +12,26 @@ from langchain_core.messages import convert_to_messages, trim_messages
 from benchmarks.compaction_speed import headroom
 
 SHARED = Path(__file__).parents[2] / "shared"
+CONVERSATIONS = str(SHARED / "data" / "hindsight" / "coding.jsonl.gz")
 RATIOS = (10, 30)
+OTHER_NAME = re.compile(
+    r"(?<![\w./-])(?:--[a-z][a-z-]{2,}|[a-z]+(?:-[a-z]+)+|[a-z]{2,}(?:\.[a-z]{2,})+|[A-Z]{5,})(?![\w/-])"
+)
+
+
+def other_names(source):
+    """Kinds of name that the scorer leaves out: flags, hyphenated and dotted names, and plain constants."""
+    return set(OTHER_NAME.findall(source))
+
+
+def share_of_other_names(scorer, compactor, ratio):
+    """The scorer's own functions look `names` up among their globals."""
+    names = scorer["score"].__globals__
+    usual, names["names"] = names["names"], other_names
+    try:
+        return scorer["score"](compactor, list(scorer["cases"]([CONVERSATIONS], ratio)))["names"]
+    finally:
+        names["names"] = usual
 
 
 def trimmer(tokens):
@@ -36,7 +56,7 @@ def main():
     scorer = runpy.run_path(str(SHARED / "tools" / "hindsight.py"))
     score, tokens = scorer["score"], scorer["tokens"]
     for ratio in RATIOS:
-        cases = list(scorer["cases"]([str(SHARED / "data" / "hindsight" / "coding.jsonl.gz")], ratio))
+        cases = list(scorer["cases"]([CONVERSATIONS], ratio))
         given = [{"messages": case["messages"], "budget": case["budget"]} for case in cases]
         compressed = [result["messages"] for result in headroom(given)]
         trim = trimmer(tokens)
@@ -50,6 +70,8 @@ def main():
         print(f"Hindsight at ratio {ratio}")
         for name, compactor in compactors.items():
             print(f"  {name}: {score(compactor, cases)}", flush=True)
+        for name in ("compactdiff", "trim_messages"):
+            print(f"  {name}, other names: {share_of_other_names(scorer, compactors[name], ratio)}")
 
 
 def replay(results, finish):

@@ -75,7 +75,7 @@ def test_stale_task_resumed():
     history += [user("Why is test 7 failing?"), *work(0, 12)]
     after = compact(history, 1200).messages
     assert [m["content"] for m in after if m["role"] == "user"][1:] == ["Why is test 7 failing?"]
-    assert "(done): “Email the report.”" in section(handoff(after), "Completed work")
+    assert "“Email the report.”\n- Assistant: “I sent it.”" in section(handoff(after), "What happened")
 
 
 def test_untrusted_text_gains_the_users_voice():

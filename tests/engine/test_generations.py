@@ -4,7 +4,7 @@ import pytest
 from long_chats import entry, generations, handoff_of, small_talk
 
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.handoff.text.reading import read_handoff
+from compactdiff.engine.handoff.parsing import read_handoff
 
 from support import assistant, system, tool_step, user
 
@@ -98,4 +98,5 @@ def test_a_carried_rule_can_be_withdrawn_and_stays_withdrawn():
     messages += user("You can use emojis in commit messages now."), assistant("OK.")
     for messages, _ in generations(messages, 1200, count=3):  # noqa: B020
         kinds = {note.kind for note in read_handoff(handoff_of(messages)).notes if rule in note.text}
-        assert kinds <= {"withdrawn", "revised"}
+        assert kinds <= {"said"}
+        assert not kinds or "You can use emojis" in handoff_of(messages)

@@ -1,11 +1,12 @@
 """What the handoff says of the conversation is true, and what binds comes first."""
 
 import pytest
+from engine_samples import picture
 from long_chats import bulk, entry, handoff, small_talk
 
 import compactdiff
 from compactdiff.engine.handoff.notes import USER_KINDS
-from compactdiff.engine.handoff.text.reading import read_handoff
+from compactdiff.engine.handoff.parsing import read_handoff
 
 from support import assistant, tool_step, user
 
@@ -26,36 +27,137 @@ def kinds(messages, words):
     return {note.kind for note in notes(messages) if words in note.text}
 
 
+@pytest.mark.parametrize("reply", ["The report has been sent.", "I couldn't send it: the login was refused."])
+def test_a_request_is_told_with_what_came_of_it(reply):
+    request = "Email the report to the board."
+    text = handoff(
+        [user(request), *tool_step("1", "mail", "queued", to="board"), assistant(reply), *bulk()], 900
+    )
+    assert f"- Turn 1, user: “{request}”\n- Assistant: “{reply}”" in text
+
+
+def test_a_request_that_came_to_no_reply_is_unfinished():
+    request = "Email the report to the board."
+    assert kinds([user(request), *tool_step("1", "mail", "queued", to="board")], request) == {"interrupted"}
+
+
+def test_a_cause_found_in_mid_turn_outlasts_the_announcements_round_it():
+    cause = "The rows vanish because the writer is closed before its buffer is flushed."
+    messages = [user("Why does the export drop rows?")]
+    for number in range(40):
+        call, result = tool_step(str(number), "read", "text\n" * 90, path=f"part{number}.py")
+        messages += call | {"content": cause if number == 12 else f"Let me look at part {number}."}, result
+    text = handoff([*messages, assistant("Fixed."), user("Thanks.")], 250)
+    assert cause in text
+    assert text.count("Let me look") < 10
+
+
+def test_every_question_gets_some_answer_before_any_gets_a_long_one():
+    trees = ["oak", "birch", "larch", "maple", "rowan", "alder", "cedar", "hazel"]
+    messages = []
+    for tree in trees:
+        more = " ".join(f"Plot {tree}{n} of it yields {n}{len(tree)} tonnes of timber." for n in range(30))
+        messages += user(f"Tell me about {tree}."), *tool_step(tree, "look", "ok"), assistant(more)
+    answered = {
+        note.turn
+        for note in read_handoff(handoff([*messages, user("Thanks.")], 700)).notes
+        if note.kind == "answer"
+    }
+    assert answered == set(range(1, 9))
+
+
+def test_the_opening_task_stays_whole_where_it_fits():
+    task = "\n".join(
+        f"Step {number}: the {part} is moved over." for number, part in enumerate("abcdefghijklmnopqrst")
+    )
+    assert task in handoff([user(task), assistant("OK."), *small_talk(60)], 900)
+
+
+def test_an_image_leaves_a_mark():
+    assert "“[image] What is this?”" in handoff(
+        [picture("What is this?"), assistant("A heron."), *bulk()], 900
+    )
+
+
 @pytest.mark.parametrize(
-    ("ending", "kind"),
+    "words",
     [
-        ([assistant("The report has been sent to the board.")], "done"),
-        ([assistant("I couldn't send it: the mail server refused the login.")], "answered"),
-        ([assistant("Sent."), user("It still hasn't arrived."), assistant("I see.")], "answered"),
-        ([], "interrupted"),
+        "You all look so happy!",
+        "It never loads on my phone.",
+        "Don't commit yet.",
+        "Do not change anything, just tell me.",
+        "yes, but we don't need to commit",
+        "先不要改代码。",
+        "Here is the error:\n\nNever call this from a worker thread.",
     ],
 )
-def test_a_request_is_done_only_if_nothing_says_otherwise(ending, kind):
-    request = "Email the report to the board."
-    assert kinds([user(request), *tool_step("1", "send_mail", "queued", to="board"), *ending], request) == {
-        kind
-    }
+def test_only_an_unmistakable_rule_is_a_constraint(words):
+    assert kinds([user(words), assistant("I see.")], words.rpartition("\n")[2]) == {"said"}
 
 
-def test_a_withdrawn_rule_is_marked_so_in_its_turn_too():
-    rule = "Never use emojis in commit messages."
-    messages = [
-        user(f"Fix the parser. {rule}"),
-        assistant("Fixed."),
-        user("You can use emojis in commit messages now."),
+@pytest.mark.parametrize("budget", range(220, 700, 60))
+@pytest.mark.parametrize(
+    ("said", "corrected"),
+    [
+        ("My daughter starts at Leiden in 2027, and that will cost us 40,000.", "Leiden fell through."),
+        ("我们打算明年三月搬去成都，预算要留二十万。", "不搬去成都了。"),
+    ],
+)
+def test_a_statement_never_outlives_its_correction(said, corrected, budget):
+    messages = [user(said), assistant("I see."), *small_talk(20), user(corrected), assistant("I see.")]
+    for _ in range(2):
+        messages = compactdiff.compact(messages + small_talk(20, start=50), budget).messages
+        text = "\n".join(message["content"] for message in messages)
+        assert corrected in text or said not in text
+    assert budget < 600 or said in text
+
+
+def test_in_a_chat_what_people_say_of_themselves_comes_first_with_its_date():
+    messages = []
+    for day, news in enumerate(
+        ["I adopted a beagle called Pickle.", "My sister moved to Oslo last week."], 3
+    ):
+        messages += (
+            user(f"[9:15 am on {day} May, 2024] Hi there! Lovely to hear from you. {news}"),
+            assistant("Wow!"),
+        )
+        for n in range(40):
+            messages += (
+                user(f"That is so great, you are amazing{'!' * (n % 5)}"),
+                assistant("Thanks, you are too kind!"),
+            )
+    text = handoff(messages, 200)
+    assert "### 3 May, 2024" in text.partition("Pickle")[0]
+    assert "### 4 May, 2024" in text.partition("Pickle")[2].partition("Oslo")[0]
+
+
+def test_an_answer_given_through_a_tool_comes_with_its_question_and_option():
+    options = [
+        {"label": "Lazy", "description": "Rotate at the next write"},
+        {"label": "Now", "description": "At once"},
     ]
-    assert kinds([*messages, assistant("OK.")], rule) == {"withdrawn", "revised"}
+    questions = [{"question": "When are keys rotated?", "options": options}]
+    reply = 'User has answered your questions: "When are keys rotated?"="Lazy". You can now continue.'
+    for tool, kind in (("AskUserQuestion", {"choice"}), ("WebFetch", set())):
+        held = notes(
+            [user("Plan it."), *tool_step("1", tool, reply, questions=questions), assistant("Planned.")]
+        )
+        assert {note.kind for note in held if note.text == "Lazy"} == kind
+        assert any(note.kind == "asked" and "Rotate at the next write" in note.text for note in held) == bool(
+            kind
+        )
+
+
+def test_a_withdrawn_rule_is_only_told_and_never_without_its_withdrawal():
+    rule, lifted = "Never use emojis in commit messages.", "You can use emojis in commit messages now."
+    messages = [user(f"Fix the parser. {rule}"), assistant("Fixed."), user(lifted), assistant("OK.")]
+    assert kinds(messages, rule) == kinds(messages, lifted) == {"said"}
 
 
 def test_a_question_that_the_user_passed_over_stays_open():
     asked = [user("Propose a migration and wait."), assistant("Shall I drop the old table?")]
     other = [user("How large is the backup folder these days?"), assistant("About 4 GB.")]
-    assert kinds(asked + other, "drop the old table") == {"question"}
+    assert kinds(asked + other, "drop the old table") == {"question", "answer"}
     assert kinds([*asked, user("Yes."), assistant("Dropped.")], "drop the old table") == {"answer"}
 
 
@@ -157,13 +259,10 @@ def test_a_rule_in_the_middle_of_a_very_long_chat_is_found():
 CHOICE = "Let's go with Redis for the cache."
 
 
-def test_a_decision_stands_once_in_its_turn_and_outlives_it():
+def test_a_decision_stays_in_its_turn_and_outlasts_the_rest_of_it():
     turn = [user(f"{CHOICE} Then tell me " + "how it went, and " * 25 + "why."), assistant("It is set up.")]
-    roomy = compactdiff.compact(turn + bulk(), 1500).messages
-    assert roomy[0]["content"].count(CHOICE) == 1
-    assert CHOICE in next(note.text for note in read_handoff(roomy[0]["content"]).notes if note.turn == 1)
-    tight = read_handoff(handoff(roomy + bulk(), 200)).notes
-    assert [note.kind for note in tight if CHOICE in note.text] == ["choice"]
+    tight = read_handoff(handoff(compactdiff.compact(turn + bulk(), 1500).messages + bulk(), 200)).notes
+    assert [(note.kind, note.text) for note in tight if CHOICE in note.text] == [("said", f"{CHOICE} …")]
 
 
 @pytest.mark.parametrize(
@@ -189,11 +288,6 @@ def test_an_answer_comes_with_what_it_answers(budget):
     chosen = notes(messages, budget)
     asked_in = {note.turn for note in chosen if note.kind in USER_KINDS}
     assert {note.turn for note in chosen if note.kind == "answer"} <= asked_in
-
-
-def test_a_rule_is_not_said_again_for_the_sake_of_an_ok():
-    messages = [user("Never use MySQL 5."), assistant("OK, no MySQL 5."), *bulk()]
-    assert handoff(messages, 1500).count("MySQL 5") == 1
 
 
 def test_a_large_newest_step_gives_way_to_the_rules():

@@ -108,7 +108,7 @@ def test_hierarchical_has_three_levels():
 
 def contract_review():
     filler = [
-        f"Recital {n} tells how the two firms came to know each other in the year {1950 + n}."
+        f"Recital {n}: firm {n + 100} met firm {n + 200} at fair {n + 300}, stand {n + 400}, in {1900 + n}."
         for n in range(80)
     ]
     terms = [
@@ -118,8 +118,8 @@ def contract_review():
     ]
     contract = "\n".join([*filler[:40], *terms, *filler[40:]])
     return [
-        user(f"Read this contract.\n{contract}"),
-        assistant("Read."),
+        user("Read out the contract."),
+        assistant(contract),
         *work(0, 6),
         user("Any risks?"),
     ], terms

@@ -24,6 +24,7 @@ COMMANDS = {
     "scan": "list sessions with their compactions and worst losses",
     "show": "print the context before or after a compaction",
     "serve": "browse every session in a web page, and serve metrics",
+    "handoff": "print a whole session's handoff, to paste into a new one",
     "hook": "make a coding agent put back what its compactions lose",
     "pin": "add a rule that hooks always put back in this project",
     "doctor": "say what is installed and found",

@@ -15,7 +15,7 @@ from compactdiff.config.loading import load_settings
 from compactdiff.config.settings import JudgeName, Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
-from compactdiff.formats.inputs import load_session
+from compactdiff.formats.inputs import load_one, load_session
 from compactdiff.formats.source import Source
 
 
@@ -28,6 +28,16 @@ def add_inputs(parser: ArgumentParser) -> None:
         "(default: the newest compacted session of this folder)",
     )
     parser.add_argument("after", nargs="?", metavar="AFTER", help="the second snapshot")
+    parser.add_argument("--session", metavar="ID", help="the id of a session, or its start")
+
+
+def add_log(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "log",
+        nargs="?",
+        metavar="LOG",
+        help="an agent's log, or a list of messages (default: the newest session of this folder)",
+    )
     parser.add_argument("--session", metavar="ID", help="the id of a session, or its start")
 
 
@@ -99,5 +109,21 @@ def read_inputs(arguments: Namespace) -> Session:
         raise InputError("standard input can be only one of the two snapshots; save the other to a file")
     else:
         session = load_session(Source.open(arguments.log), Source.open(arguments.after), arguments.session)
+    output.warn(map(mask, session.warnings))
+    return session
+
+
+@_without_collections()
+def read_log(arguments: Namespace) -> Session:
+    """The session that the arguments of `add_log` name, compacted or not."""
+    from compactdiff.formats.discovery import newest_session, session_by_id
+
+    mask = Mask("secrets")
+    if arguments.log is None:
+        wanted = arguments.session
+        session = session_by_id(wanted) if wanted else newest_session(Path.cwd(), compacted=False)
+        output.notice(mask(f"Reading session {session.id} from {session.path}"))
+    else:
+        session = load_one(arguments.log, arguments.session)
     output.warn(map(mask, session.warnings))
     return session

@@ -136,7 +136,7 @@ class CompactSettings(Section, frozen=True, kw_only=True):
     preset: Literal["coding", "finance", "legal", "counselling", "technical"] | None = None
     """Weights and protected patterns for a field of work."""
     keep_turns: Count = 2
-    """How many of the latest turns stay whole, if they fit."""
+    """How many of the latest turns stay whole, if they and their tool traffic are small."""
     weights: dict[ContentType, Annotated[float, Meta(ge=0, le=100)]] = field(default_factory=dict)
     """A factor for each content type; higher keeps more."""
     trusted_tools: tuple[Text, ...] = ()
@@ -146,7 +146,7 @@ class CompactSettings(Section, frozen=True, kw_only=True):
     prompt: Text | None = None
     """What the summariser is told, in place of the built-in prompt."""
     find_rules: bool = False
-    """Also ask the model for rules, from the user's turns alone."""
+    """With a `prompt` of your own, still ask the model for the user's statements in force."""
 
 
 class TriggerSettings(Section, frozen=True, kw_only=True):

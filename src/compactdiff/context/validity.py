@@ -18,12 +18,21 @@ class BrokenPair(NamedTuple):
 def steps(messages: Sequence[Message]) -> Iterator[range]:
     """The runs that must stay together: a message and the results of its calls.
 
-    Some agents log each of several parallel calls as a message of its own, ahead of all the results.
+    Some agents log each of several parallel calls as a message of its own, ahead of all the results. What the
+    agent program sends in the user's role, be it a command's output or a reminder, goes with the step before.
     """
     start = 0
     for index in range(1, len(messages)):
         previous, message = messages[index - 1], messages[index]
-        if message.role != "tool" and not (previous.calls and message.calls):
+        if message.role == "tool":
+            goes_on = previous.role != "user"
+        elif message.role == "user":
+            goes_on = (
+                message.voice == "injected" and previous.role in ("assistant", "tool") and not previous.calls
+            )
+        else:
+            goes_on = bool(previous.calls and message.calls)
+        if not goes_on:
             yield range(start, index)
             start = index
     if messages:

@@ -91,7 +91,7 @@ def make_job(
         raise InputError(f"the focus is {focus!r}; give a few words on what to keep above all")
     tool_tokens = count_tools(snapshot.tools, count)
     return Job(
-        messages=with_voices(snapshot.messages),
+        messages=with_voices(snapshot.messages, settings.tools),
         budget=budget - tool_tokens,
         settings=settings,
         meter=Meter(count),

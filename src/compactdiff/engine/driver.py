@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message
 from compactdiff.engine.cutting.plan import head_size
-from compactdiff.engine.handoff.text.reading import is_handoff
+from compactdiff.engine.handoff.parsing import is_handoff
 from compactdiff.engine.job import Job
 from compactdiff.engine.lineage import Lineage
 from compactdiff.engine.meter import has_media
@@ -16,26 +17,26 @@ from compactdiff.engine.repair.roles import filler_voice, is_filler
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.running import proposal
-from compactdiff.facts.instructions.markup import is_summary
+from compactdiff.facts.speakers import voices
 from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.base import Origin
 from compactdiff.formats.providers.openai_responses import encrypted_summary
 from compactdiff.formats.snapshots import Snapshot
 from compactdiff.store import Store
 
-_SUMMARY_OPENING = 4000
 
-
-def with_voices(messages: Sequence[Message], lineage: Lineage | None = None) -> tuple[Message, ...]:
-    """Mark earlier summaries, ours and others', so that they never pass for the user's words."""
+def with_voices(
+    messages: Sequence[Message], tools: ToolSettings | None = None, lineage: Lineage | None = None
+) -> tuple[Message, ...]:
+    """Mark summaries, notices and tool output, so that they never pass for the user's words."""
     changed, marked = (lineage or Lineage()).changed, list(messages)
+    found = voices(messages, tools or ToolSettings())
     for index, message in enumerate(messages[:-1]):
-        if message.voice != "own":
-            continue
-        if voice := filler_voice(messages, index):
-            marked[index] = changed(message, voice=voice)
-        elif message.role == "user" and (is_handoff(message) or is_summary(message.text[:_SUMMARY_OPENING])):
-            marked[index] = changed(message, voice="summary")
+        voice = "summary" if is_handoff(message) else filler_voice(messages, index)
+        if voice and message.voice == "own":
+            found.setdefault(index, voice)
+    for index, voice in found.items():
+        marked[index] = changed(messages[index], voice=voice)
     return tuple(marked)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
-from compactdiff.formats.logs import read_log, recognise
+from compactdiff.formats.logs import read_log, read_sessions, recognise
 from compactdiff.formats.snapshots import Snapshot, parse_snapshot, read_snapshot, snapshot_session
 from compactdiff.formats.source import Source
 
@@ -24,6 +24,26 @@ def load_session(before: Any, after: Any = None, session_id: str | None = None) 
     raise InputError(
         "one snapshot has nothing to be compared with; give the messages after the compaction too"
     )
+
+
+def load_one(location: str, session_id: str | None = None) -> Session:
+    """A log's newest session of the user's own, compacted or not; or a list of messages, as a session."""
+    source = Source.open(location)
+    if not is_log(source):
+        snapshot = read_snapshot(source)
+        return Session(
+            id=source.name, format=snapshot.format, messages=snapshot.messages, warnings=source.warnings
+        )
+    sessions = (session for session in read_sessions(source, session_id) if session.messages)
+    session = min(
+        sessions, key=lambda found: (found.id != session_id, found.parent is not None), default=None
+    )
+    if session is None:
+        wanted = f"session {session_id!r}" if session_id else "messages"
+        raise InputError(
+            f"{source.name} has no {wanted}; see what it holds with: compactdiff scan {location}"
+        )
+    return session
 
 
 def is_log(source: Source) -> bool:

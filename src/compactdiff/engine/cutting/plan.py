@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from compactdiff.context.message import Message
 from compactdiff.context.validity import steps
 from compactdiff.engine.job import Job
-from compactdiff.facts.instructions.markup import REMOVED, without_blocks
+from compactdiff.facts.reading import opens_a_turn
 
 _TAIL_SHARE = 0.1
-"""Raw steps are the dearest way to keep anything, so beyond the latest turns they get little."""
+"""Raw steps are the dearest way to keep anything, so they get little."""
 _TURNS_SHARE = 0.35
 _BRIDGE_TOKENS = 8
 
@@ -54,12 +54,19 @@ def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -
         if cut < len(messages) and used > min(tail_share * available, available - pinned - reserved):
             break
         cut = candidate
-    used = 0
+    used = traffic = 0
     for index in range(len(messages) - 1, start - 1, -1):
-        used += 0 if index in request else job.meter.message(messages[index])
-        if used > min(_TURNS_SHARE * available, available - pinned - reserved):
+        tokens = 0 if index in request else job.meter.message(messages[index])
+        is_talk = opens_a_turn(messages[index]) or (
+            messages[index].role == "assistant" and not messages[index].calls
+        )
+        used, traffic = used + tokens, traffic + tokens * (not is_talk)
+        if (
+            used > min(_TURNS_SHARE * available, available - pinned - reserved)
+            or traffic > tail_share * available
+        ):
             break
-        if index in request or _is_typed(messages[index]):
+        if index in request or opens_a_turn(messages[index]):
             cut, turns = min(cut, index), turns + 1
             if turns >= job.settings.compact.keep_turns:
                 break
@@ -80,7 +87,7 @@ def head_size(messages: Sequence[Message]) -> int:
 
 def current_request(messages: Sequence[Message]) -> list[int]:
     """The index of the latest message that the user typed, if there is one."""
-    return next(([index] for index in reversed(range(len(messages))) if _is_typed(messages[index])), [])
+    return next(([index] for index in reversed(range(len(messages))) if opens_a_turn(messages[index])), [])
 
 
 def newest_step(messages: Sequence[Message]) -> range:
@@ -92,18 +99,8 @@ def pinned_indices(messages: Sequence[Message]) -> list[int]:
     return sorted({*range(head_size(messages)), *current_request(messages), *newest_step(messages)})
 
 
-def _is_typed(message: Message) -> bool:
-    """Agents send their own reminders in the user's role, wrapped in tags."""
-    if message.role != "user" or message.voice != "own":
-        return False
-    is_reminder = message.text.lstrip().startswith("<system-") and not without_blocks(message.text).strip(
-        REMOVED
-    )
-    return not is_reminder
-
-
 def _at_a_turn(messages: Sequence[Message], cut: int, request: list[int]) -> int:
     """Start with the user, unless the cut is inside the current turn: an answer needs its question."""
     if not request or cut > request[0]:
         return cut
-    return next(index for index in range(cut, request[0] + 1) if _is_typed(messages[index]))
+    return next(index for index in range(cut, request[0] + 1) if opens_a_turn(messages[index]))

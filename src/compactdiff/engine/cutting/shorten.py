@@ -12,6 +12,7 @@ from compactdiff.engine.cutting.prune import without_media
 from compactdiff.engine.job import Job
 from compactdiff.engine.markers import has_marker, marker
 from compactdiff.engine.meter import media_tokens
+from compactdiff.text.records import parsed, record_lines
 
 _SMALLEST = 30
 _STILL_USEFUL = 300
@@ -41,15 +42,24 @@ def shorten_to_fit(job: Job, messages: Sequence[Message], room: int) -> list[Mes
     return _without_media(job, _capped(job, result, room, "user", _TEXT, _SMALLEST), room, ("user",))
 
 
+def with_shorter_calls(job: Job, messages: Sequence[Message], room: int) -> list[Message]:
+    """Shorten only the arguments of calls, which the model wrote itself and has seen."""
+    return _capped(job, list(messages), room, "assistant", _CALLS, _STILL_USEFUL // 2)
+
+
 def _capped(
     job: Job, messages: list[Message], room: int, role: Role, part: _Part, floor: int
 ) -> list[Message]:
     excess = job.meter.total(messages) - room
     if excess <= 0:
         return messages
-    sizes = {message: part.size(job, message) for message in messages if message.role == role}
+    sizes = {message: part.size(job, message) for message in messages if _speaker(message) == role}
     cap = _common_cap(list(sizes.values()), excess, floor)
     return [part.cut(job, message, cap) if sizes.get(message, 0) > cap else message for message in messages]
+
+
+def _speaker(message: Message) -> Role:
+    return "tool" if (message.role, message.voice) == ("user", "injected") else message.role
 
 
 def _without_media(job: Job, messages: list[Message], room: int, roles: Sequence[Role]) -> list[Message]:
@@ -63,14 +73,23 @@ def _without_media(job: Job, messages: list[Message], room: int, roles: Sequence
 
 def head_and_tail(text: str, tokens: int, recall_id: str | None, count: TokenCounter) -> str:
     """The start and end of a text with a marker between, in at most `tokens` if the marker alone fits."""
+    # Data is cut between whole records, or the start of one would run on into the end of another.
+    value = parsed(text)
+    ends = _ends if value is None else _whole_lines
+    text = text if value is None else "\n".join(line.text for line in record_lines(value))
     low, high = 0, min(len(text), tokens * _MOST_CHARACTERS_A_TOKEN)
     while high - low > max(4, low // 50):
         middle = (low + high) // 2
-        if count(_ends(text, middle, recall_id)) <= tokens:
+        if count(ends(text, middle, recall_id)) <= tokens:
             low = middle
         else:
             high = middle
-    return _ends(text, low, recall_id)
+    return ends(text, low, recall_id)
+
+
+def _whole_lines(text: str, characters: int, recall_id: str | None) -> str:
+    head = f"{text}\n"[: characters + 1].rpartition("\n")[0]
+    return f"{head}\n{marker(f'{len(text) - len(head):,} characters cut', recall_id)}".strip("\n")
 
 
 def _ends(text: str, characters: int, recall_id: str | None) -> str:

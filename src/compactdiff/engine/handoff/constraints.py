@@ -1,32 +1,31 @@
-"""Notes that bind the agent: what is protected, and the user's rules and decisions."""
+"""Notes that bind the agent: what is protected, the user's unmistakable rules, and the rules in files."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from compactdiff.context.fact import Fact
-from compactdiff.engine.handoff.material import Material, stands_alone
-from compactdiff.engine.handoff.notes import Note
-from compactdiff.engine.handoff.pieces import with_reason
+from compactdiff.context.message import Message
+from compactdiff.engine.handoff.notes import USER_KINDS, Note
+from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.protection import protected_passages
-from compactdiff.facts.content_types import content_type
+from compactdiff.facts.corrections import withdrawn_rules
+from compactdiff.facts.instructions import find_instructions
+from compactdiff.facts.noise import is_noise
+from compactdiff.facts.rules import unmistakable_rules
 
-_LONGEST_SENTENCE = 400
 
-
-def protected_notes(material: Material) -> list[Note]:
-    carried = material.carried("protected", "preferred")
+def protected_notes(past: Past) -> list[Note]:
+    carried = past.carried("protected", "preferred")
     notes = {note.text: note for note in carried}
     held = "\n".join(note.text for note in carried if note.kind == "protected")
-    passages = protected_passages(material.messages, material.job.settings, held)
-    for number, passage in enumerate(passages):
-        if material.is_dropped(passage.message):
-            message = material.messages[passage.message]
+    for number, passage in enumerate(protected_passages(past.messages, past.job.settings, held)):
+        if past.is_dropped(passage.message):
+            message = past.messages[passage.message]
             note = Note(
                 kind="protected" if passage.level == "high" else "preferred",
-                text=passage.text,
-                turn=material.turns[passage.message],
-                source="" if passage.text in message.user_words else _speaker(material, passage.message),
+                text=passage.text if passage.level == "high" else past.job.mask(passage.text),
+                turn=past.reading.turns[passage.message],
+                source="" if passage.text in message.user_words else _speaker(past, passage.message),
                 order=(number, 0),
             )
             if note.text not in notes or (note.kind, notes[note.text].kind) == ("protected", "preferred"):
@@ -34,50 +33,52 @@ def protected_notes(material: Material) -> list[Note]:
     return list(notes.values())
 
 
-def instruction_notes(material: Material) -> Iterator[Note]:
-    quoted = set()
-    for number, fact in enumerate(material.instructions):
-        is_carried = fact.message < 0
-        is_binding = stands_alone(fact) and fact.superseded_at is None
-        if is_binding and (is_carried or material.is_dropped(fact.message)):
-            note = (
-                material.carried_instructions[fact.message] if is_carried else _quoted(fact, number, material)
+def rule_notes(past: Past) -> list[Note]:
+    """The rules that no later words have lifted. Those in kept messages are still in view."""
+    said = [said for said in past.reading.said if said.speech in ("said", "chose")]
+    notes = {note.text: note for note in past.carried("rule", "standing")}
+    for number, each in enumerate(said):
+        for rule in unmistakable_rules(each.text) if past.is_dropped(each.message) else ():
+            text = past.job.mask(rule)
+            first = notes.get(text) or Note(
+                kind="rule", text=text, turn=each.turn, order=(number, 0), value=0
             )
-            if note.text not in quoted:
-                quoted.add(note.text)
-                value = fact.weight**2 * material.standing(note.turn) * (1 if fact.kind == "rule" else 0.5)
-                yield replace(note, value=value)
-    for number, (text, turn) in enumerate(material.withdrawn.items()):
-        yield Note(
-            kind="withdrawn", text=text, turn=turn, order=(number, 0), value=0.3 * material.freshness(turn)
-        )
+            notes[text] = replace(first, value=first.value + 1)
+    last_said = {rule: each.turn for each in said for rule in unmistakable_rules(each.text)}
+    later = [(note.turn, note.text) for note in past.carried(*USER_KINDS)] + [(s.turn, s.text) for s in said]
+    ended = withdrawn_rules([(last_said.get(text, note.turn), text) for text, note in notes.items()], later)
+    return [
+        # The opening turns set the terms of all that follows, so they do not fade.
+        replace(note, value=note.value * (past.freshness(note.turn) + 3 / (1 + (note.turn / 8) ** 3)))
+        for text, note in notes.items()
+        if text not in ended and not is_noise(text, past.job.settings.noise)
+    ]
 
 
-def system_notes(material: Material) -> list[Note]:
+def system_notes(past: Past) -> list[Note]:
     """System messages from the middle of the conversation; of those that recur, the latest."""
-    notes = {note.text: note for note in material.carried("system")}
-    for index in material.dropped:
-        message = material.messages[index]
-        if message.role == "system" and message.voice != "summary" and (text := message.text.strip()):
-            notes[text] = Note(kind="system", text=text, turn=material.turns[index], order=(index, 0))
+    notes = {note.text: note for note in past.carried("system")}
+    for said in past.reading.said:
+        if said.speech == "system" and past.is_dropped(said.message):
+            text = past.job.mask(said.text)
+            notes[text] = Note(kind="system", text=text, turn=said.turn, order=(said.message, 0), value=2)
     return list(notes.values())
 
 
-def _speaker(material: Material, index: int) -> str:
+def guidance_notes(file: Note) -> Iterator[Note]:
+    """The lines of a rules file or a skill, those with rules first. They keep its name, not the user's."""
+    rules = find_instructions([Message("system", file.text)])
+    lines = [line for line in file.text.split("\n") if line.strip()] or [""]
+    for place, line in enumerate(lines):
+        least = 0.1 / (1 + place / 10) if file.kind == "skill" else 0
+        value = file.value * max([least, *(rule.weight for rule in rules if rule.text in line)])
+        order, is_cut_short = (file.order[0], place), place < len(lines) - 1
+        yield replace(file, text=line + "\n", order=order, value=value, is_cut_short=is_cut_short)
+
+
+def _speaker(past: Past, index: int) -> str:
     """Who said protected words that are not the user's: a tool, by its name, or else the role."""
-    message = material.messages[index]
-    tools = (step.call.name for step in material.steps if step.result == index)
-    return next(tools, "an earlier summary" if message.voice == "summary" else message.role)
-
-
-def _quoted(fact: Fact, number: int, material: Material) -> Note:
-    """The whole sentence round an instruction, since the rest of it is often the reason or the scope."""
-    message, turn = material.messages[fact.message], material.turns[fact.message]
-    sentence = with_reason(message.user_words, fact.text, _LONGEST_SENTENCE)
-    return Note(
-        kind="rule" if fact.kind == "rule" else "choice",
-        text=fact.text if material.is_withdrawn(sentence, turn) else sentence,
-        turn=turn,
-        order=(number, 0),
-        content_type=content_type(message),
-    )
+    message = past.messages[index]
+    tools = (step.call.name for step in past.reading.steps if step.result == index)
+    unnamed = {"summary": "an earlier summary", "injected": "the agent program"}
+    return next(tools, unnamed.get(message.voice, message.role))

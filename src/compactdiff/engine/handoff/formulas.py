@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr
 
 from compactdiff.context.text import HAN
-from compactdiff.engine.handoff.notes import USER_KINDS, Note
+from compactdiff.engine.handoff.notes import USER_KINDS, Note, link
 from compactdiff.facts.details.values import formula_spans
 
 DEFINES = r"[ *`”]{0,3}(?:[=＝]|(?:is defined as|means|refers to|stands for)\b|是指|指的是|定义为|等于)"
@@ -20,26 +20,19 @@ _DEFINED = re.compile(
 _OPERATOR = re.compile(r"[-+*/×÷]")
 _LONGEST_NOTE = 600
 _FORMULA_WORTH = 4
-_DEPTH = 2
 
 
-def with_terms(notes: Sequence[Note]) -> list[Note]:
+def link_formulas(notes: Sequence[Note]) -> None:
     """A formula is worth more than other words, and needs the latest definition of each of its terms."""
-    linked = list(notes)
-    formulas = {place: terms for place, note in enumerate(notes) if (terms := _right_sides(note))}
+    formulas = {note: terms for note in notes if (terms := _right_sides(note))}
     definitions = {
-        term.casefold(): place
-        for place, note in enumerate(notes if formulas else ())
+        term.casefold(): note
+        for note in (notes if formulas else ())
         for term in _DEFINED.findall(note.text[:_LONGEST_NOTE])
     }
-    for _ in range(_DEPTH):
-        earlier = linked.copy()
-        for place, terms in formulas.items():
-            note, used = notes[place], {definitions.get(term, place) for term in terms} - {place}
-            needs = (*note.needs, *(earlier[at] for at in sorted(used)))
-            value = max(note.value, 1) * _FORMULA_WORTH if note.kind in USER_KINDS else note.value * 2
-            linked[place] = replace(note, value=value, needs=needs)
-    return linked
+    for note, terms in formulas.items():
+        link(note, *(definitions[term] for term in terms if term in definitions))
+        force_setattr(note, "value", note.value * (_FORMULA_WORTH if note.kind in USER_KINDS else 2))
 
 
 def _right_sides(note: Note) -> list[str]:

@@ -3,30 +3,46 @@
 from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from compactdiff.context.fact import ContentType
 
-Section = Literal["constraints", "completed", "state", "progress", "next", "references"]
-_Constraint = Literal["protected", "preferred", "system", "rule", "choice", "withdrawn", "filed"]
-_Completed = Literal[
-    "summary", "injected", "done", "answered", "said", "revised", "interrupted", "answer", "finished"
+Section = Literal["constraints", "standing", "story", "progress", "state", "next", "references"]
+_Constraint = Literal["protected", "preferred", "system", "rule", "filed"]
+_Standing = Literal["standing"]
+_User = Literal["said", "answered", "interrupted", "choice"]
+_Story = Literal[_User, "answer", "progress", "asked", "summary", "injected"]
+_Progress = Literal["doing", "job", "skill", "question"]
+_State = Literal[
+    "branch",
+    "ticket",
+    "commit",
+    "edited",
+    "in hand",
+    "write",
+    "error",
+    "check",
+    "tried",
+    "finished",
+    "decision",
 ]
-_State = Literal["edited", "decision", "error"]
-_Progress = Literal["open", "progress", "doing", "question"]
 _Next = Literal["todo"]
 _Reference = Literal["source", "excerpt", "name"]
-NoteKind = Literal[_Constraint, _Completed, _State, _Progress, _Next, _Reference]
+NoteKind = Literal[_Constraint, _Standing, _Story, _Progress, _State, _Next, _Reference]
 
 SECTIONS: dict[Section, tuple[NoteKind, ...]] = {
     "constraints": get_args(_Constraint),
-    "completed": get_args(_Completed),
-    "state": get_args(_State),
+    "standing": get_args(_Standing),
+    "story": get_args(_Story),
     "progress": get_args(_Progress),
+    "state": get_args(_State),
     "next": get_args(_Next),
     "references": get_args(_Reference),
 }
 """The kinds of each section, in the order in which they are written."""
-USER_KINDS: frozenset[NoteKind] = frozenset({"done", "answered", "said", "revised", "interrupted", "open"})
+USER_KINDS: frozenset[NoteKind] = frozenset(get_args(_User))
+FILE_LISTS: tuple[NoteKind, ...] = ("edited", "in hand")
+"""The notes of such a kind are written as one entry."""
 
 
 class Note(Struct, frozen=True, kw_only=True, eq=False):
@@ -35,19 +51,21 @@ class Note(Struct, frozen=True, kw_only=True, eq=False):
     kind: NoteKind
     text: str
     value: float = 1
-    """What it is worth apart from the names in it. Notes of a kind compete on value per token."""
+    """A factor on what its words are worth. Notes compete on worth per token."""
     turn: int = 0
+    date: str = ""
+    """The day on which it was said, where the conversation tells it."""
     source: str = ""
-    """The file, command or tool that it came from; empty for the words of the user or the assistant."""
+    """The file, call or id that it belongs to; for a statement in force, the question that it answered."""
     order: tuple[int, int] = (0, 0)
     """Its entry, and its place among that entry's pieces. Pieces that follow each other are rejoined."""
     is_cut_short: bool = False
     """More pieces of its text follow."""
     content_type: ContentType = "conversation"
     covers: frozenset[str] = frozenset()
-    """The names and lines in it, which need not be kept a second time."""
+    """The terms, names or lines in it, which are worth less a second time."""
     needs: tuple["Note", ...] = ()
-    """What it would be meaningless without, such as the question that a "yes" answers."""
+    """What it would mislead without: the question that a "yes" answers, or the words that correct it."""
 
 
 class Handoff(Struct, frozen=True, kw_only=True):
@@ -56,5 +74,12 @@ class Handoff(Struct, frozen=True, kw_only=True):
     messages: int = 0
     turns: int = 0
     notes: tuple[Note, ...] = ()
-    narrative: dict[Section, str] = {}
-    """What a model wrote for each section. It is never quoted as anyone's words."""
+    narrative: str = ""
+    """What a model wrote. It is never quoted as anyone's words."""
+    folder: str = ""
+    """The folder that most paths start with, which is written only once."""
+
+
+def link(note: Note, *needed: Note) -> None:
+    """In place, since a statement and its correction may each need the other."""
+    force_setattr(note, "needs", (*note.needs, *(other for other in needed if other is not note)))

@@ -1,112 +1,125 @@
-"""Cut prose into pieces that can be kept or left out one by one, and find the details in them."""
+"""Cut what someone said into pieces that can be kept or left out one by one."""
 
 import re
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from compactdiff.engine.handoff.text.labels import GAP
-from compactdiff.facts.details.entities import entity_spans
-from compactdiff.facts.details.values import value_spans
+from compactdiff.text.records import GAP
 from compactdiff.text.sentences import sentence_spans
 
+Form = Literal["prose", "item", "heading", "row", "code"]
+
 _LONGEST_TEXT = 40_000
-_WHOLE_LINE = 300
-_WHOLE_LIST = 500
-_LONGEST_PIECE = 1200
-_WORD = re.compile(
-    r"""(?<!\w) (?![A-Z]?[a-z]++(?!\w) | \d\dT\d\d:)  # Neither a plain word nor the middle of a time.
-    (?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12} | \w{5,80}+) (?!\w)""",
-    re.ASCII | re.VERBOSE,
-)
-_ESCAPE = re.compile(r"\\(?:[nt]|u[\da-f]{4})")
-_NAME_LIKE = re.compile(r"[A-Za-z]_|_[A-Za-z]|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|\d{6}")
-_PATH = re.compile(r"(?<![\w-])[\w-]{1,80}+/[\w-]{1,80}+(?:\.[a-z]{1,4}\b){1,2}(?!/)", re.ASCII)
-_BLOCK = re.compile(r" {0,8}```[^`\n]*\n(?:(?! {0,8}```).*\n)*+.*\s*|.+\s*")
+_LONGEST_PIECE = 600
+_WHOLE_ITEM = 240
+_CODE_PIECE = 320
+_SHORTEST_NAME = 4
+_LINE = re.compile(r"[^\n]+(?:\n(?:[^\S\n]*\n)*)?")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*\n]{1,80}\*\*[:：]?\s*$")
-_ITEM = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)、]|\|)|  ")
-_PART = re.compile("|".join(rf".{{1,{_LONGEST_PIECE}}}{end}" for end in (r"\Z", r"\n", r"\s", "")), re.DOTALL)
-_GIVES_A_REASON = re.compile(
-    r"(?:because|since|otherwise|(?:this|that)(?: is|'s) because|(?:this|that) way|the reason|reason:|why\?)"
-    r"(?!\w)|因为|由于|原因|理由|否则|不然|这样|这是因为|以免|毕竟",
+_ITEM = re.compile(r"(\s*)(?:[-*+•]\s|\d{1,3}[.)、])")
+_PART = re.compile("|".join(rf".{{1,{_LONGEST_PIECE}}}{end}" for end in (r"\Z", r"\s", "")), re.DOTALL)
+_QUALIFIES = re.compile(
+    r"(?:because|otherwise|but|except|unless|however|(?:this|that)(?: is|'s) because|the reason)\b"
+    r"|因为|由于|原因|否则|不然|以免|但|不过|除非",
     re.IGNORECASE,
 )
-_LEANS_BACK = re.compile(
-    r"(?:it|its|this|that|these|those|they|but|so|however|instead)\b|[它这那但]|所以|因此", re.I
-)
+_LEANS_BACK = re.compile(r"(?:it|its|this|that|these|those|they|so|instead)\b|[它这那]|所以|因此", re.I)
+_DECORATION = re.compile(r"^[ \t]*(?:[-*_=─]{3,}|\|[ :|-]+\|)?[ \t]*\n|^#{1,6} (?=.*\*\*)", re.MULTILINE)
+_EMPHASIS = re.compile(r"(?<![A-Za-z0-9(])\*\*(?=[^\s/*])([^\n]{1,300}?)(?<![\s/])\*\*")
+_BOLD_LINE = re.compile(r"^\*\*([^*\n]{1,80}?)[:：]?\*\*[:：]?[ \t]*$", re.MULTILINE)
+_A_NAME_IN_TICKS = re.compile(r"`([^`\n]{1,200})`")
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:)[^()\s]{1,300}\)")
+_PADDING = re.compile(r" {2,}(?=\|)")
 
 
 class Piece(NamedTuple):
     """Each has its bullet and the space after it, so that together they are the text again."""
 
     text: str
+    form: Form = "prose"
     needs: int | None = None
     """The place of the piece without which it would be misread: the start of its list, say."""
 
 
-def prose_pieces(text: str) -> list[Piece]:
-    """Short paragraphs, lists and code blocks, each with its lead-in and its reason; of long ones, parts."""
-    text = text.strip()
+def undecorated(reply: str) -> str:
+    """Without Markdown's emphasis, rules, blank lines and links to files, which only cost tokens."""
+    parts = reply.split("```")
+    for at in range(0, len(parts), 2):
+        text = _EMPHASIS.sub(r"\1", _BOLD_LINE.sub(r"\1:", parts[at]))
+        text = _LINK.sub(r"\1", _A_NAME_IN_TICKS.sub(_without_ticks, text))
+        first, newline, rest = _PADDING.sub(" ", text).partition("\n")
+        parts[at] = first + newline + _DECORATION.sub("", rest)
+    return "```".join(parts).strip()
+
+
+def _without_ticks(code: re.Match[str]) -> str:
+    """Only where it is still plain that it is code, and where it ends."""
+    return code[0] if " " in code[1] or len(code[1]) < _SHORTEST_NAME else code[1]
+
+
+def pieces_of(text: str) -> list[Piece]:
+    """Sentences, each with a reason or exception that follows it; items, rows, and a few lines of code."""
     if len(text) > _LONGEST_TEXT:
         half = _LONGEST_TEXT // 2
         text = f"{text[:half].rpartition(' ')[0]}\n{GAP}\n{text[-half:].partition(' ')[2]}"
     pieces: list[Piece] = []
-    opening, previous = None, ""
-    for block in _BLOCK.findall(text):
-        is_item, is_code = _ITEM.match(block) is not None, block.lstrip().startswith("```")
-        first, *others = _sentences(block)
-        room = _LONGEST_PIECE - size(pieces[-1].text) if pieces else 0
-        is_bound = leads_in(previous) or _GIVES_A_REASON.match(block) or not block.strip(f"{GAP}-|: \n")
-        if room > 0 and (is_bound or (is_item and size(pieces[-1].text + first) <= _WHOLE_LIST)):
-            pieces[-1] = pieces[-1]._replace(text=pieces[-1].text + first)
-        else:
-            pieces.append(Piece(first, opening if is_item else None))
-        if not is_item:
-            opening = len(pieces) - 1 if leads_in(block) and not others else None
-        for sentence in others:
-            pieces.append(
-                Piece(sentence, len(pieces) - 1 if is_code or _LEANS_BACK.match(sentence) else None)
+    heading: int | None = None
+    items: list[tuple[int, int]] = []
+    in_code = False
+    for line in _LINE.findall(text.strip()):
+        bare, previous = line.strip(), pieces[-1] if pieces else Piece("")
+        is_fence = bare.startswith("```") and bare.count("```") == 1
+        if pieces and (bare == GAP or (in_code and (is_fence or len(previous.text + line) <= _CODE_PIECE))):
+            pieces[-1] = previous._replace(text=previous.text + line)
+        elif in_code or is_fence:
+            needs = len(pieces) - 1 if in_code or previous.form == "heading" else None
+            pieces += (Piece(part, "code", needs) for part in _PART.findall(line))
+        elif bare.startswith("|"):
+            needs = (
+                heading
+                if previous.form != "row"
+                else len(pieces) - 1
+                if previous.needs == heading
+                else previous.needs
             )
-        previous = block
+            pieces += (Piece(part, "row", needs) for part in _PART.findall(line))
+        elif item := _ITEM.match(line):
+            items = [(depth, place) for depth, place in items if depth < len(item[1])]
+            parent = items[-1][1] if items else heading
+            items.append((len(item[1]), len(pieces)))
+            pieces += _sentences(line, "item", parent, len(pieces))
+        elif items and line[0] in " \t>":  # It goes on from the item above.
+            if size(previous.text + line) <= _WHOLE_ITEM:
+                pieces[-1] = previous._replace(text=previous.text + line)
+            else:
+                pieces += _sentences(line, "item", items[-1][1], len(pieces))
+        else:
+            pieces += _sentences(line, "prose", heading if previous.form == "heading" else None, len(pieces))
+            items, heading = [], None
+            if _HEADING.match(bare) or bare.rstrip("*").endswith((":", "：")):
+                pieces[-1], heading = pieces[-1]._replace(form="heading"), len(pieces) - 1
+        in_code ^= is_fence
     return pieces
 
 
-def with_reason(text: str, words: str, longest: int) -> str:
-    """The whole sentence of `text` round `words`, and the next if it gives the reason."""
-    at = text.find(words)
-    if at < 0:
-        return words
-    offset = max(text.rfind("\n", 0, at) + 1, at - longest)
-    line = text[offset : at + len(words) + longest].partition("\n")[0]
-    spans = [*sentence_spans(line), (len(line), len(line))]
-    for (start, end), (following, last) in pairwise(spans):
-        if start <= at - offset and at - offset + len(words) <= end and end - start < longest:
-            has_reason = _GIVES_A_REASON.match(line, following) and last - start < longest
-            return line[start : last if has_reason else end]
-    return words
-
-
-def names_in(text: str) -> list[str]:
-    """Words that could not be guessed again, each once: identifiers, ids, long numbers and paths."""
-    words = list(filter(_NAME_LIKE.search, dict.fromkeys(_WORD.findall(_ESCAPE.sub(" ", text)))))
-    return [*words, *dict.fromkeys(_PATH.findall(text))] if "/" in text else words
-
-
-def details_in(text: str, *, by_user: bool) -> list[str]:
-    """Names, figures, people and places."""
-    text = text[:_LONGEST_PIECE]
-    spans = [*value_spans(text), *entity_spans(text, by_user=by_user)]
-    return [*names_in(text), *(text[start:end] for start, end in spans)]
-
-
-def _sentences(block: str) -> list[str]:
-    is_whole = size(block) <= _WHOLE_LINE or block.lstrip().startswith("```")
-    spans = [] if is_whole else list(sentence_spans(block))[1:]
-    starts = [0, *(start for start, _ in spans if not _GIVES_A_REASON.match(block, start)), len(block)]
-    return [part for start, end in pairwise(starts) for part in _PART.findall(block, start, end)]
-
-
-def leads_in(block: str) -> bool:
-    return _HEADING.match(block) is not None or block.rstrip("* \n").endswith((":", "："))
+def _sentences(line: str, form: Form, needs: int | None, place: int) -> list[Piece]:
+    spans = [] if form == "item" and size(line) <= _WHOLE_ITEM else list(sentence_spans(line))[1:]
+    starts = [0, *(start for start, _ in spans if not _QUALIFIES.match(line, start)), len(line)]
+    pieces: list[Piece] = []
+    for start, end in pairwise(starts):
+        for number, part in enumerate(_PART.findall(line, start, end)):
+            leans = number or (pieces and _LEANS_BACK.match(part))
+            needed = (
+                place + len(pieces) - 1
+                if leans
+                else needs
+                if not pieces
+                else place
+                if form == "item"
+                else None
+            )
+            pieces.append(Piece(part, form, needed))
+    return pieces
 
 
 def size(text: str) -> int:

@@ -1,191 +1,175 @@
-"""Choose the notes that give the most value for the tokens there are."""
+"""Choose the notes that give the most for the tokens there are."""
 
 import heapq
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 from compactdiff.context.tokens import TokenCounter
-from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind
-from compactdiff.engine.handoff.pieces import size
+from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, Note
 
-_CONSTRAINTS: set[NoteKind] = {"system", "rule"}
-_OPEN_WORK: set[NoteKind] = {"open", "question", "doing", "todo", "error", "edited", "decision", "withdrawn"}
-_USER_ROLE: set[NoteKind] = {*USER_KINDS, "injected"}
-_ASSISTANT: set[NoteKind] = {"answer", "progress", "summary", "finished"}
-_FAVOURED = 4
-"""A note that weighs this much, as one in focus does, comes straight after the constraints."""
-_CONSTRAINTS_FIRST = 300
-"""In a handoff this small, nothing else has a share until the constraints are in."""
-_A_FEW_DECISIONS = 60
-_USER_SHARE = 0.62
-_ASSISTANT_SHARE = 0.08
-_NAMES_SHARE = 0.24
-"""Of the whole budget, not of the room."""
-_LABEL_TOKENS = 11
-_HEADING_TOKENS = 5
+_LABEL_TOKENS = 7
+_SOURCE_TOKENS = 6
 _SHARED_BY = 3
-"""A label or heading comes to serve about so many pieces, so the first is not charged all of it."""
-_ADJOINING = 1.15
+"""A heading comes to serve about so many pieces, so the first is not charged all of it."""
+_ADJOINING = 1.2
 """A piece that carries on from a chosen one reads better than one that leaves a gap."""
-_GAP_TOKENS = 8
-"""Charged to an excerpt that stands alone, to keep out scraps."""
+_GAP_TOKENS = {"excerpt": 8, "name": 0}
 _GIVE_UP_AFTER = 40
+_AN_OUTCOME = 12
+"""Terms. So many tell half of what came of a turn."""
+
+
+class Coverage:
+    """What it adds to tell each term, name or line. Told once, it keeps the share `fade` of that.
+
+    A reply gains `outcome` times more while nothing says what came of its turn.
+    """
+
+    def __init__(
+        self, worth: Mapping[str, float], *, base: float = 0, fade: float = 0, outcome: float = 0
+    ) -> None:
+        self._worth = defaultdict(float, worth)
+        self._base, self._fade = base, fade
+        self._untold: dict[int, float] = defaultdict(lambda: outcome)
+
+    def gain(self, note: Note) -> float:
+        gain = note.value * (self._base + math.fsum([self._worth[key] for key in note.covers]))
+        return gain * (1 + self._untold[note.turn]) if note.kind == "answer" else gain
+
+    def tell(self, note: Note) -> None:
+        for key in note.covers:
+            self._worth[key] *= self._fade
+        if note.kind == "answer":
+            self._untold[note.turn] /= 2 ** (len(note.covers) / _AN_OUTCOME)
 
 
 class Selection:
-    """`worth` is what it adds to a note to cover a name or line; only the first to cover it gains that."""
-
-    def __init__(self, room: int, budget: int, count: TokenCounter, worth: Mapping[str, float]) -> None:
+    def __init__(self, room: int, count: TokenCounter, weigh: Callable[[Note], float]) -> None:
         self.left = room
-        self._left_for_names = budget * _NAMES_SHARE
+        self.weight = cache(weigh)
         self._count = cache(count)
-        self._worth = dict(worth)
-        self._taken: dict[object, Note] = {}
+        self._taken: dict[Note, None] = {}
+        self._places: set[tuple[object, int]] = set()
         self._entries: set[object] = set()
-        self._weights: dict[Note, float] = {}
+        self._names: dict[str, Note] = {}
 
     @property
     def chosen(self) -> list[Note]:
         """In the order of choosing, so each comes after those that it needs."""
-        return list(self._taken.values())
+        return list(self._taken)
 
-    def take(self, note: Note) -> None:
-        for needed in self._with_needs(note):
-            self._charge(needed, 1)
-            for key in needed.covers:
-                self._worth.pop(key, None)
-                if listed := self._taken.pop(key, None):  # The name now stands in its context.
-                    self._charge(listed, -1)
-            self._taken[_identity(needed)] = needed
-            self._entries.add(_entry(needed))
+    def price(self, notes: Iterable[Note]) -> int:
+        """Of notes with all that they need, each label counted once."""
+        needed = self._with_needs(notes)
+        labels = {_entry(note): self._label(note) for note in needed}
+        return sum(map(self._size, needed)) + sum(labels.values())
 
-    def fill(self, notes: Sequence[Note], weigh: Callable[[Note], float]) -> None:
-        """Each sort in turn takes what it needs, up to its share of the room. References get the rest."""
-        self._weights = {note: weight for note in notes if (weight := weigh(note)) > 0}
-        room = self.left
-        self._take_best(self._of({"preferred"}), 0.6 * room)
-        self._take_best(self._of(_CONSTRAINTS), max(0.45 * room, _CONSTRAINTS_FIRST))
-        self._take_best([note for note, weight in self._weights.items() if weight >= _FAVOURED], 0.6 * room)
-        self._take_best(self._of({"filed"}), max(0.1 * room, _CONSTRAINTS_FIRST / 2))
-        self._take_best(self._of({"choice"}), max(0.15 * room, _A_FEW_DECISIONS))
-        self._take_best(self._of(_OPEN_WORK), 0.2 * room)
-        self._take_share(_USER_ROLE, _USER_SHARE * room)
-        self._take_share(_ASSISTANT, max(_ASSISTANT_SHARE, self._talk() * 0.45) * room)
-        self._take_best(self._of(SECTIONS["references"]), self.left)
+    def take(self, notes: Iterable[Note], coverage: Coverage | None = None) -> None:
+        for note in self._with_needs(notes):
+            self.left -= self._size(note) + self._label(note)
+            if note.kind == "excerpt":  # A name that now stands in its context need not be listed too.
+                for listed in filter(None, (self._names.pop(key, None) for key in note.covers)):
+                    del self._taken[listed]
+                    self.left += self._size(listed)
+            elif note.kind == "name":
+                self._names[note.text] = note
+            self._taken[note] = None
+            self._entries.update((_entry(note), note.date))
+            self._places.add((_entry(note), note.order[0] * 2**20 + note.order[1]))
+            if coverage:
+                coverage.tell(note)
 
-    def top_up(self, left: int) -> None:
-        """Give what is left to whatever had to stop at its share."""
-        self.left = left
-        for kinds in (
-            {"preferred", *_CONSTRAINTS, *_OPEN_WORK},
-            _USER_ROLE,
-            SECTIONS["references"],
-            {"choice", *_ASSISTANT},
-        ):
-            if self.left > _LABEL_TOKENS:
-                self._take_best(self._of(kinds), self.left)
+    def take_by_value(self, notes: Iterable[Note], limit: float) -> None:
+        """Whatever their length: a rule is no less binding for being long."""
+        floor = max(self.left - limit, 0)
+        for note in sorted(notes, key=lambda note: -note.value * self.weight(note)):
+            if self.left - floor < _LABEL_TOKENS:
+                break
+            if note.value * self.weight(note) > 0 and self.left - self.price([note]) >= floor:
+                self.take([note])
 
-    def _of(self, kinds: Collection[NoteKind]) -> list[Note]:
-        return [note for note in self._weights if note.kind in kinds]
+    def take_in_order(self, notes: Iterable[Note], limit: float) -> None:
+        floor = max(self.left - limit, 0)
+        for note in notes:
+            if self.left - self.price([note]) < floor:
+                break
+            self.take([note])
 
-    def _talk(self) -> float:
-        """Near 1 in a chat, where the assistant's words are the work, and near 0 where files are."""
-        spoken = sum(len(note.text) for note in self._of(_ASSISTANT))
-        shown = sum(
-            len(n.text) * (0.1 if n.content_type == "tool output" else 1) for n in self._of({"excerpt"})
-        )
-        return spoken / (spoken + shown + 1)
-
-    def _take_share(self, kinds: Collection[NoteKind], share: float) -> None:
-        """The user's weights move the share itself, as well as the order within it."""
-        if notes := self._of(kinds):
-            emphasis = sum(map(self._weights.__getitem__, notes)) / len(notes)
-            self._take_best(notes, share * min(max(emphasis, 0.9), 1.4))
-
-    def _take_best(self, candidates: Sequence[Note], limit: float) -> None:
-        """Greedy by value per token. A place in the queue is brought up to date when it comes first."""
+    def take_by_gain(self, notes: Sequence[Note], limit: float, coverage: Coverage, least: float = 0) -> None:
+        """Greedy by gain per token, down to `least`. The head of the queue is brought up to date."""
         floor, misses = max(self.left - limit, 0), 0
-        candidates = [note for note in candidates if _identity(note) not in self._taken]
-        places = {(note.order, note.kind): place for place, note in enumerate(candidates)}
-        by_entry = defaultdict(list)
-        for place, note in enumerate(candidates):
-            by_entry[_entry(note)].append(place)
-        heap = [(-self._density(note), place) for place, note in enumerate(candidates)]
+        notes = [
+            note for note in notes if note not in self._taken and note.value > 0 and self.weight(note) > 0
+        ]
+        waiting: dict[object, list[int]] = defaultdict(list)
+        for place, note in enumerate(notes):
+            for key in (
+                _entry(note),
+                *note.needs,
+                (note.order[0], note.order[1] + 1),
+                (note.order[0], note.order[1] - 1),
+            ):
+                waiting[key].append(place)
+        heap = [(-self._density(note, coverage), place) for place, note in enumerate(notes)]
         heapq.heapify(heap)
-        while heap and misses < _GIVE_UP_AFTER:
+        while heap and -heap[0][0] > least and misses < _GIVE_UP_AFTER:
             place = heapq.heappop(heap)[1]
-            density = self._density(note := candidates[place])
-            if density <= 0:
+            density = self._density(note := notes[place], coverage)
+            if density <= least:
                 continue
             if heap and density < -heap[0][0]:
                 heapq.heappush(heap, (-density, place))
-            elif self.left - self._price(note) < floor:
+            elif self.left - self.price([note]) < floor:
                 misses += 1
             else:
-                self.take(note)
-                # These have just become cheaper or better.
-                neighbours = (places[key] for key in _neighbours(note) if key in places)
-                for other in [*by_entry.pop(_entry(note), ()), *neighbours]:
-                    heapq.heappush(heap, (-self._density(candidates[other]), other))
+                taken = self._with_needs([note])
+                self.take(taken, coverage)
+                cheaper = (waiting.pop(key, ()) for new in taken for key in (_entry(new), new, new.order))
+                for other in set().union(*cheaper):
+                    heapq.heappush(heap, (-self._density(notes[other], coverage), other))
 
-    def _density(self, note: Note) -> float:
-        if _identity(note) in self._taken or (
-            note.kind == "name" and self._left_for_names <= len(note.text) / 2
-        ):
+    def _density(self, note: Note, coverage: Coverage) -> float:
+        if note in self._taken:
             return 0
-        value = self._weights[note] * (note.value + sum([self._worth.get(key, 0) for key in note.covers]))
-        if note.kind in _CONSTRAINTS or note.kind == "choice":
-            return value  # A rule is no less binding for being long.
-        # Names differ too much in how they split into tokens to be estimated.
-        tokens = self._count(note.text) + 1 if note.kind == "name" else _estimate(note.text)
-        cost = tokens + self._label(note, _estimate) / (_SHARED_BY if note.text else 1)
-        if not self._taken.keys().isdisjoint(_neighbours(note)):
-            return value * _ADJOINING / cost
-        return value / (cost + _GAP_TOKENS * (note.kind == "excerpt"))
+        gain, cost = self.weight(note) * coverage.gain(note), float(self._size(note))
+        if note.kind in SECTIONS["references"]:
+            cost += self._label(note) / (_SHARED_BY if note.text else 1)
+        else:
+            cost += self._label(note)
+            for needed in self._with_needs(note.needs) if note.needs else ():
+                gain += self.weight(needed) * coverage.gain(needed)
+                cost += self._size(needed) + self._label(needed) * (needed.order[0] != note.order[0])
+        entry, place = _entry(note), note.order[0] * 2**20 + note.order[1]
+        if (entry, place - 1) in self._places or (entry, place + 1) in self._places:
+            return gain * _ADJOINING / cost
+        return gain / (cost + _GAP_TOKENS.get(note.kind, 1))
 
-    def _with_needs(self, note: Note) -> list[Note]:
-        needed: dict[object, Note] = {}
-        waiting = [note]
+    def _with_needs(self, notes: Iterable[Note]) -> list[Note]:
+        needed: dict[Note, None] = {}
+        waiting = list(notes)
         while waiting:
-            identity = _identity(other := waiting.pop())
-            if identity not in self._taken and identity not in needed:
-                needed[identity] = other
-                waiting += other.needs
-        return list(reversed(needed.values()))
+            note = waiting.pop()
+            if note not in self._taken and note not in needed:
+                needed[note] = None
+                waiting += note.needs
+        return list(reversed(needed))
 
-    def _price(self, note: Note) -> int:
-        """Of a note with all that it needs, each label counted once."""
-        needed = self._with_needs(note)
-        labels = {_entry(other): self._label(other, self._count) for other in needed}
-        return sum(self._count(other.text) + 1 for other in needed) + sum(labels.values())
+    def _size(self, note: Note) -> int:
+        return self._count(f" {note.text}") if note.kind == "name" else self._count(note.text) + 1
 
-    def _label(self, note: Note, count: TokenCounter) -> int:
+    def _label(self, note: Note) -> int:
+        """An estimate. The text is measured once it is written."""
         if _entry(note) in self._entries:
-            return 0
-        return count(note.source) + _HEADING_TOKENS if note.source else _LABEL_TOKENS
-
-    def _charge(self, note: Note, sign: int) -> None:
-        tokens = sign * (self._count(note.text) + 1 + self._label(note, self._count))
-        self.left -= tokens
-        if note.kind == "name":
-            self._left_for_names -= tokens
-
-
-def _identity(note: Note) -> object:
-    """The same for a note and for a copy of it with another value."""
-    return note.text if note.kind == "name" else (note.order, note.kind)
-
-
-def _neighbours(note: Note) -> list[tuple[tuple[int, int], NoteKind]]:
-    entry, place = note.order
-    return [((entry, place - 1), note.kind), ((entry, place + 1), note.kind)]
+            return self._count(note.source) if note.kind in FILE_LISTS else 0
+        date = self._count(note.date) + 2 if note.date and note.date not in self._entries else 0
+        if note.kind in SECTIONS["references"]:
+            return self._count(note.source) + _SOURCE_TOKENS
+        return date + _LABEL_TOKENS + (self._count(note.source) + 2 if note.source else 0)
 
 
 def _entry(note: Note) -> object:
+    if note.kind in FILE_LISTS:
+        return note.kind
     return note.source if note.kind in SECTIONS["references"] else (note.kind, note.order[0])
-
-
-def _estimate(text: str) -> int:
-    """Enough to rank by. Only what is about to be taken is counted exactly."""
-    return size(text) // 4 + 1

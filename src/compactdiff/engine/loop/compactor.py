@@ -187,7 +187,7 @@ class Compactor:
         return self._views.view(request, prompts + count_tools(request.tools, self._count_beside))
 
     def _compact(self, request: Request, view: View, demand: Demand, loop: Loop) -> tuple[View, Compacted]:
-        reading = self._views.read(request)
+        reading = self._views.read(request, self._settings.tools)
         job = Job(
             messages=request.system + reading.view,
             budget=view.size.tokens,

@@ -14,9 +14,9 @@ from compactdiff.context.message import Message, ToolCall
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction, Session
 from compactdiff.engine.cutting.prune import is_recall
-from compactdiff.engine.handoff.tools.rules_files import RULES_FILE
 from compactdiff.engine.loop.journal import Journal
 from compactdiff.engine.markers import has_marker, marker
+from compactdiff.facts.state.guidance import RULES_FILE
 from compactdiff.facts.tools import tool_use
 from compactdiff.store import Store, StoreError
 from compactdiff.store.originals import original_id

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message
 from compactdiff.engine.driver import with_voices
 from compactdiff.engine.lineage import Lineage
@@ -58,11 +59,11 @@ class Views:
         )
         return View(request.holding([entry.item for entry in entries]), size, has_news)
 
-    def read(self, request: Request) -> Reading:
+    def read(self, request: Request, tools: ToolSettings) -> Reading:
         whole = request.parse([entry.item for entry in self._history.entries]).messages
         lineage, checkpoint = Lineage(whole), self._covering()
         messages = checkpoint.apply(whole, lineage) if checkpoint else whole
-        return Reading(whole, with_voices(messages, lineage), lineage)
+        return Reading(whole, with_voices(messages, tools, lineage), lineage)
 
     def commit(self, reading: Reading, after: Sequence[Message]) -> None:
         self._checkpoint = make_checkpoint(self._history.entries, reading.whole, after, reading.lineage)

@@ -1,1 +1,1 @@
-"""The narrative: what a model writes into the sections of a handoff, beside the quotations."""
+"""The narrative: the part of a handoff that a model writes, and the statements that it finds in force."""

@@ -5,8 +5,7 @@ as well, it would blend them; those are left to the quotations.
 """
 
 from compactdiff.audit.privacy import Mask
-from compactdiff.engine.handoff.material import Material
-from compactdiff.engine.narrative.replies import Narrative
+from compactdiff.engine.handoff.past import Past
 from compactdiff.models.failures import ModelError
 from compactdiff.models.seq2seq import Seq2Seq
 from compactdiff.text.sentences import sentences
@@ -16,27 +15,27 @@ _SUMMARY_TOKENS = 60
 _LONGEST_READ = 20_000
 
 
-def condense(model: Seq2Seq, material: Material, tokens: int, mask: Mask) -> Narrative:
+def condense(model: Seq2Seq, past: Past, tokens: int, mask: Mask) -> str:
     """A line for each of the latest passages, newest first, and then the earlier narrative."""
-    passages = _latest_passages(material, max(tokens // _SUMMARY_TOKENS, 1), mask)
+    passages = _latest_passages(past, max(tokens // _SUMMARY_TOKENS, 1), mask)
     if not (readable := list(filter(model.can_read, passages))):
         raise ModelError(
             "the local model cannot read this language; name another as summarizer under [local]"
             if passages
             else "the assistant said nothing to summarise"
         )
-    speaker = "助手：" if material.job.is_chinese else "Assistant: "
+    speaker = "助手：" if past.job.is_chinese else "Assistant: "
     lines = [f"- {speaker}{text}" for text in model.summarise(readable, _SUMMARY_TOKENS) if text]
-    return {"completed": "\n".join([*lines, material.earlier.narrative.get("completed", "")])}
+    return "\n".join([*lines, past.earlier.narrative])
 
 
-def _latest_passages(material: Material, most: int, mask: Mask) -> list[str]:
+def _latest_passages(past: Past, most: int, mask: Mask) -> list[str]:
     passages: list[list[str]] = []
     left = 0
-    for message in (material.messages[index] for index in reversed(material.dropped)):
+    for message in (past.messages[index] for index in reversed(past.dropped)):
         if message.role == "assistant" and message.voice == "own":
             for sentence in reversed(sentences(mask(message.text)[-_LONGEST_READ:])):
-                if (left := left - (size := material.job.meter.text(sentence))) < 0:
+                if (left := left - (size := past.job.meter.text(sentence))) < 0:
                     passages.append([])
                     left = _PASSAGE_TOKENS - size
                 passages[-1].append(sentence)

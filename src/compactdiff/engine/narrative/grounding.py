@@ -1,75 +1,152 @@
-"""Take out of a narrative what the conversation does not bear out.
+"""Hold what a model wrote against what the user really said.
 
-The audit raises a finding only where it can show an invention. Here the burden is the other way round:
-whatever is credited to the user goes unless their words support it, as those words are quoted anyway.
+Words cannot tell a free paraphrase from an invention, so a sentence goes only where the conversation shows
+that it is not the user's. Everything else stays.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
-from compactdiff.audit.findings.summary import find_inventions
-from compactdiff.audit.findings.summary.answers import Answer
-from compactdiff.audit.findings.summary.claims import Claim, find_claims
-from compactdiff.audit.findings.summary.layout import Layout, read_layout
-from compactdiff.audit.findings.summary.sources import Sources
-from compactdiff.audit.findings.summary.topics import Topic, spelling, topic
-from compactdiff.engine.handoff.material import Material
-from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Section
-from compactdiff.engine.handoff.text.labels import ENGLISH
-from compactdiff.engine.narrative.replies import Narrative, read_sections, write_sections
+from msgspec.structs import replace
+
+from compactdiff.context.text import one_line
+from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note
+from compactdiff.engine.handoff.past import Past
+from compactdiff.facts.answers import is_passed_over
+from compactdiff.facts.instructions.replies import closing_question
 from compactdiff.text.sentences import sentence_spans
+from compactdiff.text.terms import terms
 
-_IN_THE_USERS_NAME = ("approval", "request", "quotation")
-_LATEST_TURNS = 1000
-_NEAREST_TURNS = 2
-_REPORTED = re.compile(
-    r"\buser (?:also |later |then )?(?:said|says|stated|mentioned|noted|explained|told \w+)\b"
-    r"|用户[还也又曾]?(?:说|表示|提到|指出)",
-    re.IGNORECASE,
+_CREDITS = re.compile(
+    r"""\buser\ (?:\w+ly\ |also\ |later\ |then\ |has\ )*
+        (?:(?P<approves>approved|agreed|confirmed|authori[sz]ed|allowed|accepted|okayed)|said|says|stated|mentioned
+          |noted|told\ \w+|asked|asks|wants?|wanted|requested|instructed|requires?|required|insisted)\b
+    | 用户[还也又曾已]?经?(?:明确)?
+        (?:(?P<agrees>同意|批准|确认|允许|授权)|说|表示|提到|指出|要求|希望|想要)""",
+    re.IGNORECASE | re.VERBOSE,
 )
+_QUOTATION = re.compile(r'[^"“「,，;；]{0,12}["“「]([^"”」]{4,400})')
+_BINDING_HEADING = re.compile(r"#+ *(?:constraints|rules|约束|规则)", re.IGNORECASE)
+_CITATION = re.compile(
+    r"\s*(?:[-*•]\s*)?(?:\W?(?:turn|第)\s*(\d{1,6})\s*轮?[^:：]{0,12}[:：]\s*)?(.*)", re.IGNORECASE
+)
+_MOSTLY = 0.75
+_SHORTEST_QUOTATION = 8
+_LONGEST_STATEMENT = 600
+_TOOL_TEXT_READ = 20_000
 
 
-def without_inventions(narrative: Mapping[Section, str], material: Material) -> tuple[Narrative, int]:
-    """The narrative, and how many sentences were taken out."""
-    # With the headings, since "Constraints" alone makes a line a claim about the user.
-    text = write_sections(narrative, ENGLISH.sections)
-    inventions = find_inventions(text, material.job.messages)
-    said = [words.lower() for words in _users_words(material)]
-    faults = [
-        *((found.start, found.end) for found in inventions if found.sure or found.sort in _IN_THE_USERS_NAME),
-        *((c.sentence.start, c.sentence.end) for c in _claims(read_layout(text)) if _is_unsupported(c, said)),
+class Ground:
+    """The conversation that a narrative is about, the earlier handoff included."""
+
+    def __init__(self, past: Past) -> None:
+        self._past = past
+        self._carried = past.carried(*SECTIONS["constraints"], "standing", *SECTIONS["story"])
+
+    def without_inventions(self, narrative: str) -> tuple[str, int]:
+        """The narrative, and how many sentences were taken out."""
+        lines, removed, is_binding = [], 0, False
+        for line in narrative.split("\n"):
+            is_binding = bool(_BINDING_HEADING.match(line)) if line.startswith("#") else is_binding
+            spans = [] if line.startswith("#") else list(sentence_spans(line))
+            faults = [span for span in spans if self._is_invented(line[slice(*span)], is_binding)]
+            for start, end in reversed(faults):
+                line = line[:start] + line[end:].lstrip(" ")
+            removed += len(faults)
+            lines += [line.rstrip()] * (not faults or len(faults) < len(spans))
+        return "\n".join(lines), removed
+
+    def statements(self, cited: Sequence[str]) -> list[Note]:
+        """What the model cited, in the words of the originals. What the user never said gives nothing."""
+        found: dict[tuple[int, str], Note] = {}
+        for turn, quotation in _citations(cited):
+            places = [note for note in self._users if quotation in one_line(note.text)]
+            # A few letters stand in many messages, so they must be all of the one in the turn named.
+            if len(quotation.encode()) < _SHORTEST_QUOTATION:
+                places = [
+                    note for note in places if note.turn == turn and len(note.text) < 2 * _SHORTEST_QUOTATION
+                ]
+            if said := min(places, key=lambda note: abs(note.turn - turn), default=None):
+                text = _whole_sentences(said.text, quotation)
+                found[said.turn, text] = replace(
+                    said, kind="standing", text=text, order=(len(found), 0), value=2
+                )
+        return [note for note in found.values() if len(note.text) <= _LONGEST_STATEMENT]
+
+    @cached_property
+    def _users(self) -> list[Note]:
+        """The user's words that are leaving, each with what it answered as its source."""
+        past, mask = self._past, self._past.job.mask
+        new = [
+            Note(
+                kind="said", text=mask(said.text), turn=said.turn, source=mask(past.reading.answered(number))
+            )
+            for number, said in enumerate(past.reading.said)
+            if said.speech in ("said", "chose") and past.is_dropped(said.message)
+        ]
+        return [*(note for note in self._carried if note.kind in USER_KINDS), *new]
+
+    @cached_property
+    def _speeches(self) -> list[set[str]]:
+        spoken = (said.text for said in self._past.reading.said if said.speech != "injected")
+        texts = [*spoken, *(note.text for note in self._carried), self._past.earlier.narrative]
+        return [set(terms(text)) for text in texts]
+
+    @cached_property
+    def _tool_lines(self) -> list[set[str]]:
+        outputs = (m.text for m in self._past.messages if m.role == "tool" or m.voice == "injected")
+        starts = (text[:_TOOL_TEXT_READ] for text in outputs)
+        return [set(terms(text[start:end])) for text in starts for start, end in sentence_spans(text)]
+
+    @cached_property
+    def _passed_over(self) -> list[set[str]]:
+        said = self._past.reading.said
+        asked = [(each.turn, closing_question(each.text)) for each in said if each.speech == "answer"]
+        replies = [each for each in said if each.speech in ("said", "chose")]
+        return [
+            set(terms(question))
+            for turn, question in asked[-100:]
+            if question and is_passed_over(question, [each.text for each in replies if each.turn > turn])
+        ]
+
+    def _is_invented(self, sentence: str, is_binding: bool) -> bool:
+        credit = _CREDITS.search(sentence)
+        if not (credit or is_binding):
+            return False
+        rest = sentence[credit.end() :] if credit else sentence
+        quoted = _QUOTATION.match(rest)
+        if len(matter := set(terms(quoted[1] if quoted else rest))) < 2:
+            return False
+        if credit and (credit["approves"] or credit["agrees"]) and _is_in(matter, self._passed_over):
+            return True
+        if _is_in(matter, self._speeches, 0.5):
+            return False
+        is_new = all(map(matter.isdisjoint, self._speeches))
+        return bool(quoted) or is_new or _is_in(matter, self._tool_lines)
+
+
+def is_cited(note: Note, cited: Sequence[str]) -> bool:
+    quotations = (quotation for _, quotation in _citations(cited) if 2 * len(quotation) >= len(note.text))
+    return any(quotation in one_line(note.text) for quotation in quotations)
+
+
+def _is_in(matter: set[str], texts: Sequence[set[str]], share: float = _MOSTLY) -> bool:
+    return any(len(matter & text) >= share * len(matter) for text in texts)
+
+
+def _citations(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    for found in filter(None, map(_CITATION.match, lines)):
+        if quotation := one_line(found[2]).strip(' "“”「」'):
+            yield int(found[1] or 0), quotation
+
+
+def _whole_sentences(words: str, quotation: str) -> str:
+    """A part may say the opposite of the whole, as "push to main" does of "Never push to main"."""
+    found = re.search(r"\s+".join(map(re.escape, quotation.split())), words)
+    assert found
+    spans = [
+        found.span(),
+        *((a, b) for a, b in sentence_spans(words) if a < found.end() and b > found.start()),
     ]
-    spans = [(a, b) for a, b in sentence_spans(text) if any(a < end and start < b for start, end in faults)]
-    for start, end in reversed(spans):
-        text = text[:start] + text[end:].lstrip(" ")
-    return read_sections(text), len(spans)
-
-
-def _claims(layout: Layout) -> Iterator[Claim]:
-    """What the user is said to have approved or asked for, and whatever else they are said to have said."""
-    claims = list(find_claims(layout))
-    yield from claims
-    judged = {claim.sentence.start for claim in claims}
-    for sentence in layout.sentences:
-        if sentence.start not in judged and (verb := _REPORTED.search(sentence.text)):
-            yield Claim("request", sentence.text[verb.end() :], sentence)
-
-
-def _users_words(material: Material) -> Iterator[str]:
-    """Each turn with the offer that it accepted, and what an earlier handoff has of the turns before."""
-    yield from (note.text for note in material.carried(*USER_KINDS, *SECTIONS["constraints"]))
-    yield from material.earlier.narrative.values()
-    for turn in Sources(material.messages).turns[-_LATEST_TURNS:]:
-        if turn.words:
-            answer = Answer(turn)
-            yield f"{turn.words}\n{turn.offer}" if answer.accepts or not answer.proposals else turn.words
-
-
-def _is_unsupported(claim: Claim, said: Sequence[str]) -> bool:
-    """Whether half or more of what it credits to the user is in none of the turns that come nearest."""
-    if claim.act == "settled":
-        return False
-    matter = topic(claim.matter)
-    near = [said[index] for index in matter.nearest(said, _NEAREST_TURNS)]
-    unspelt = Topic(term for term in matter.terms if not any(spelling(term) in words for words in near))
-    return 2 * unspelt.without(*map(topic, near)).weight >= matter.weight > 0
+    return words[min(a for a, _ in spans) : max(b for _, b in spans)]

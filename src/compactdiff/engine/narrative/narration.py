@@ -1,23 +1,34 @@
 """Get a narrative that can be trusted, or say why there is none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from compactdiff.audit.privacy import Mask
-from compactdiff.engine.handoff.material import Material
-from compactdiff.engine.narrative.replies import Narrative, within
+from compactdiff.engine.handoff.notes import Note
+from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.narrative.grounding import Ground, is_cited
+from compactdiff.engine.narrative.replies import parts_of, within
 from compactdiff.models.failures import ModelError
 
-Narrator = Callable[[Material, int, Mask], Narrative]
+Narrator = Callable[[Past, int, Mask], str]
 """Writes about the dropped messages in a number of tokens, from masked text. It fails with ModelError."""
 
 _FEWEST_TOKENS = 20
 
 
-def narrate(narrator: Narrator, material: Material, tokens: int) -> Narrative:
-    """At most `tokens` long. Empty if there is none to be had; the job's warnings then say why."""
-    job = material.job
+class Narration(NamedTuple):
+    text: str = ""
+    named: Sequence[Note] = ()
+    """The statements that the model found in force, in the originals' words."""
+    ended: Sequence[str] = ()
+    """The carried statements that it found to have ended."""
+
+
+def narrate(narrator: Narrator, past: Past, tokens: int, most: int) -> Narration:
+    """Asked for in `tokens`, and cut only beyond `most`. If there is none, the job's warnings say why."""
+    job = past.job
     try:
-        return _checked(narrator, material, tokens)
+        return _checked(narrator, past, tokens, most)
     except ModelError as error:
         job.warnings.append(
             job.mask(
@@ -26,20 +37,18 @@ def narrate(narrator: Narrator, material: Material, tokens: int) -> Narrative:
                 else f"The summariser failed ({error}), so the handoff was written without a model."
             )
         )
-        return {}
+        return Narration()
 
 
-def _checked(narrator: Narrator, material: Material, tokens: int) -> Narrative:
-    from compactdiff.engine.narrative.grounding import without_inventions  # Slow to load.
-
-    job = material.job
+def _checked(narrator: Narrator, past: Past, tokens: int, most: int) -> Narration:
+    job, ground = past.job, Ground(past)
     if tokens < _FEWEST_TOKENS:
         raise ModelError("the budget leaves it no room")
     # Unlike the job's own mask, this one learns the secrets that tools printed, too.
     mask = Mask("secrets", job.messages)
-    written = {section: mask(text) for section, text in narrator(material, tokens, mask).items()}
-    grounded, removed = without_inventions(written, material)
-    if not (narrative := within(grounded, tokens, job.meter.text)):
+    written, in_force, ended = parts_of(mask(narrator(past, tokens, mask)))
+    grounded, removed = ground.without_inventions(written)
+    if not (text := within(grounded, most, job.meter.text)):
         raise ModelError("nothing that it wrote was both short enough and borne out by the conversation")
     if removed:
         job.warnings.append(
@@ -48,4 +57,5 @@ def _checked(narrator: Narrator, material: Material, tokens: int) -> Narrative:
             else f"Took {removed} sentence{'s' * (removed > 1)} that the conversation does not bear out "
             "from the summary."
         )
-    return narrative
+    over = [note.text for note in past.carried("standing") if is_cited(note, ended)]
+    return Narration(text, ground.statements(in_force), over)

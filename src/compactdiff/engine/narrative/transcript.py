@@ -1,20 +1,39 @@
-"""Flatten messages to text that keeps who said what, in chunks that fit the summariser's window.
+"""A lean transcript that keeps who said what, in chunks that fit the summariser's window.
 
 Sent as messages, an agent's history would need its tool definitions, and would invite the model to carry on.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
-from compactdiff.context.text import fenced, shorten
+from compactdiff.context.text import fenced, one_line
 from compactdiff.context.tokens import TokenCounter
-from compactdiff.engine.markers import marker
+from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.meter import is_media
+from compactdiff.facts.answers import asks_the_user
+from compactdiff.facts.reading import Speech
+from compactdiff.facts.tools import Step
+from compactdiff.facts.tools.shapes import bare_output, decoded, edits_of, title, viewed_file
+from compactdiff.facts.tools.use import is_search
+from compactdiff.text.records import GAP
 
-USER = "user"
-
-_LONGEST_NAME = 60
-_SHORTEST_CUT = 200  # characters
+_SPEAKERS: dict[Speech, str] = {
+    "said": "user, turn {}",
+    "chose": "user, turn {}, answering",
+    "answer": "assistant",
+    "progress": "assistant",
+    "asked": "assistant asks",
+    "system": "system",
+    "summary": "earlier summary, not the user's words",
+    "injected": "added by the agent program, not the user's words",
+}
+_OUTPUT, _REPORT = 320, 1600
+_LEAST_BULK = 8000
+"""Tokens. Beyond this, tool traffic gets no more than the conversation itself takes."""
+_SHORTEST_CUT = 60  # characters
 _LONGEST_COUNTED = 400_000
 
 
@@ -22,64 +41,82 @@ class Entry(NamedTuple):
     speaker: str
     text: str
     is_bulk: bool = False
-    """Tool traffic and reminders, which are cut first."""
+    """Tool traffic and notices, which are cut first."""
 
     def __str__(self) -> str:
-        return f"[{self.speaker}]\n{fenced(self.text)}"
+        """Text of several lines is fenced, so that none of them can open an entry."""
+        is_one_line = len(self.text.splitlines()) < 2
+        return (
+            f"[{self.speaker}] {self.text}".rstrip()
+            if is_one_line
+            else f"[{self.speaker}]\n{fenced(self.text)}"
+        )
 
 
-def entries(messages: Iterable[Message], mask: Callable[[str], str]) -> list[Entry]:
-    """Masked before anything is cut, since half a key is no longer recognised as one."""
-    tools: dict[str | None, str] = {}
-    found: list[Entry] = []
-    for message in messages:
-        tools.update((call.id, shorten(call.name, _LONGEST_NAME)) for call in message.calls)
-        found += _entries_of(message, tools)
-    return [entry._replace(text=mask(entry.text.strip())) for entry in found if entry.text.strip()]
+def entries(past: Past, mask: Callable[[str], str], *, dropped: bool) -> list[Entry]:
+    """All that was said, and a glimpse of each call, in the dropped messages or in the kept ones.
+
+    Text is masked before it is cut, since half a key is no longer recognised as one.
+    """
+    placed: list[tuple[int, Entry]] = []
+    date = ""
+    for said in past.reading.said:
+        if past.is_dropped(said.message) == dropped:
+            speaker = _SPEAKERS[said.speech].format(said.turn) + f", {said.date}" * (said.date != date)
+            marks = [f"[{item.kind}]" for item in past.messages[said.message].attachments if is_media(item)]
+            entry = Entry(speaker, " ".join([*marks, mask(said.text)]), said.speech == "injected")
+            placed.append((said.message, abridged(entry, _REPORT) if entry.is_bulk else entry))
+            date = said.date
+    for step in past.reading.steps:
+        if past.is_dropped(step.message) == dropped and not asks_the_user(step.call):
+            placed.append((step.message, _call(step, past.messages, mask)))
+    return [entry for _, entry in sorted(placed, key=itemgetter(0)) if entry.text or entry.is_bulk]
 
 
-def _entries_of(message: Message, tools: dict[str | None, str]) -> Iterator[Entry]:
-    rest = message.text.replace(message.user_words, "", 1)
-    if message.role == "tool":
-        what = "error from" if message.is_error else "output of"
-        yield Entry(f"{what} tool {tools.get(message.call_id, '')}".strip(), rest, is_bulk=True)
-    elif message.voice == "summary":
-        yield Entry("earlier summary, not the user's words", rest)
-    elif message.voice == "own" and message.role != "user":
-        yield Entry(message.role, rest)
+def _call(step: Step, messages: Sequence[Message], mask: Callable[[str], str]) -> Entry:
+    """What a file said is evidence, and the agent's remarks hold the conclusion."""
+    use, output = step.use, "" if step.result is None else bare_output(messages[step.result].text)
+    if step.failed or step.result is None:
+        what, length = f"{title(step, mask)} {'failed' if step.failed else 'has not returned'}", _OUTPUT
+    elif path := viewed_file(step):
+        what, length = f"read {mask(path)}", 0
+    elif use.edits and not use.command:
+        what, length = f"wrote to {mask(', '.join(use.edits))}", _OUTPUT
+        output = "\n".join(edit.new for edit in edits_of(decoded(step.call.arguments)))
     else:
-        yield Entry("added by the agent program, not the user's words", rest, is_bulk=True)
-    yield Entry(USER, message.user_words)
-    for call in message.calls:
-        yield Entry(f"assistant calls tool {tools[call.id]}", call.arguments, is_bulk=True)
+        what, length = title(step, mask), 0 if is_search(step.call, use) and output else _OUTPUT
+        length = _REPORT if length and not use.command else length
+    text = one_line(mask(output)) if length else ""
+    return abridged(Entry(f"tool {one_line(what)}", text, is_bulk=True), length)
+
+
+def lean(transcript: Sequence[Entry], room: int, count: TokenCounter) -> list[Entry]:
+    """With as much of the bulk as fits beside the conversation: first shorter, and then only the latest."""
+    spoken = sum(_size(entry, count) for entry in transcript if not entry.is_bulk)
+    share = min(max(spoken, _LEAST_BULK), max(room - spoken, room // 8))
+    for length in (_REPORT, _OUTPUT * 2, _OUTPUT // 2, _SHORTEST_CUT):
+        kept = [abridged(entry, length) if entry.is_bulk else entry for entry in transcript]
+        sizes = [_size(entry, count) * entry.is_bulk for entry in kept]
+        if sum(sizes) <= share:
+            return kept
+    to_the_end = list(accumulate(reversed(sizes)))[::-1]
+    return [entry for entry, size in zip(kept, to_the_end, strict=True) if not entry.is_bulk or size <= share]
 
 
 def latest_within(transcript: Sequence[Entry], room: int, count: TokenCounter) -> list[Entry]:
-    """Cut the bulk to one common length, and if that is not enough leave out the oldest entries."""
+    """Cut an entry that would take most of the room, and if that is not enough leave out the oldest."""
     kept = list(transcript)
-    sizes = [_size(entry, count) for entry in kept]
-    longest = max((len(entry.text) for entry in kept), default=0)
-    while sum(sizes) > room and (longest := longest // 2) >= _SHORTEST_CUT:
-        for index, entry in enumerate(transcript):
-            # Anyone's words are cut only where one entry would take most of the room.
-            if len(entry.text) > (limit := longest if entry.is_bulk else max(longest, room)):
-                kept[index] = abridged(entry, limit)
-                sizes[index] = _size(kept[index], count)
-    start, excess = 0, sum(sizes) - room
-    while excess > 0 and start < len(kept) - 1:
-        excess -= sizes[start]
-        start += 1
-    if excess > 0 and kept:
-        return [abridged(kept[-1], len(kept[-1].text) * room // sizes[-1])]
-    return kept[start:]
+    if sum(_size(entry, count) for entry in kept) > room:
+        kept = [abridged(entry, room) for entry in kept]
+    to_the_end = list(accumulate(_size(entry, count) for entry in reversed(kept)))[::-1]
+    return [entry for entry, size in zip(kept, to_the_end, strict=True) if size <= room]
 
 
 def abridged(entry: Entry, characters: int) -> Entry:
     text, half = entry.text, characters // 2
     if len(text) <= characters:
         return entry
-    cut = marker(f"{len(text) - 2 * half:,} characters cut", None)
-    return entry._replace(text=f"{text[:half]}\n{cut}\n{text[len(text) - half :]}")
+    return entry._replace(text=f"{text[:half]} {GAP} {text[len(text) - half :]}")
 
 
 def chunks(transcript: Iterable[Entry], room: int, count: TokenCounter) -> list[str]:

@@ -3,47 +3,40 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from compactdiff.audit.privacy import Mask
-from compactdiff.engine.cutting.prune import prune
-from compactdiff.engine.handoff.material import Material
-from compactdiff.engine.handoff.notes import Section
-from compactdiff.engine.handoff.text.labels import labels
-from compactdiff.engine.handoff.text.reading import is_handoff
+from compactdiff.engine.handoff.labels import labels
+from compactdiff.engine.handoff.notes import SECTIONS
+from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.writing import write_handoff
 from compactdiff.engine.job import Job
 from compactdiff.engine.narrative.calls import ask_all
 from compactdiff.engine.narrative.prompts import instructions, summary_prompt
-from compactdiff.engine.narrative.replies import Narrative, read_sections, usable, within, write_sections
-from compactdiff.engine.narrative.transcript import USER, Entry, abridged, chunks, entries, latest_within
+from compactdiff.engine.narrative.replies import usable, within
+from compactdiff.engine.narrative.transcript import Entry, abridged, chunks, entries, latest_within, lean
 from compactdiff.models.chat import ChatModel
 from compactdiff.models.errors import classify_error
 from compactdiff.models.failures import ModelError
 
-INPUT_SHARE = 0.7
+_INPUT_SHARE = 0.7
 """Of the summariser's window. The rest is for its reply, and for a tokenizer that counts more than ours."""
 
 _MOST_CHUNKS = 24
 _SMALLEST_CHUNK = 200
 _WINDOW_TRIES = 4
-_LATEST_ENTRIES, _LATEST_CHARACTERS = 12, 300
+_LATEST_ENTRIES, _LATEST_CHARACTERS = 12, 600
 _TOO_SMALL = "its window is too small to work in; check window under [model]"
 _EARLIER = "earlier notes, not the user's words"
 
 
-def write_narrative(
-    model: ChatModel, sections: Sequence[Section], material: Material, tokens: int, mask: Mask
-) -> Narrative:
+def write_narrative(model: ChatModel, past: Past, tokens: int, mask: Mask) -> str:
     """Raises ModelError unless every part was summarised: half a summary would pass for a whole one."""
-    job = material.job
-    pruned = dict(zip(job.messages, prune(job), strict=True))
-    told = entries((pruned[material.messages[index]] for index in material.dropped), mask)
-    earlier = _earlier(material, mask, is_whole="constraints" in sections)
-    latest = entries(material.plan.request + material.plan.tail, mask)
-    window, tries = job.settings.model.window, 1
+    told, latest = entries(past, mask, dropped=True), entries(past, mask, dropped=False)
+    window, tries = past.job.settings.model.window, 1
     while True:
         try:
-            written = _Writer.within(window, job, model, sections, tokens, latest).summarise(earlier, told)
-            # Where constraints are quoted from the originals, the model's own could only contradict them.
-            return {s: text for s, text in written.items() if s != "constraints" or s in sections}
+            return _Writer.within(window, past, model, tokens, latest).summarise(_earlier(past, mask), told)
         except ModelError as error:
             # A function's window is not known until it overflows.
             cause = classify_error(error)
@@ -53,11 +46,13 @@ def write_narrative(
             tries += 1
 
 
-def _earlier(material: Material, mask: Mask, *, is_whole: bool) -> list[Entry]:
-    """The last narrative; or the whole handoff, if it has none or if its quotations will not be carried."""
-    if (narrative := material.earlier.narrative) and not is_whole:
-        return [Entry(_EARLIER, mask(write_sections(narrative, labels(material.job.is_chinese).sections)))]
-    return [Entry(_EARLIER, mask(message.text)) for message in material.plan.dropped if is_handoff(message)]
+def _earlier(past: Past, mask: Mask) -> list[Entry]:
+    """The earlier handoff, without its references."""
+    notes = tuple(note for note in past.earlier.notes if note.kind not in SECTIONS["references"])
+    text = write_handoff(
+        replace(past.earlier, notes=notes, folder=""), labels(past.job.is_chinese), ""
+    ).strip()
+    return [Entry(_EARLIER, mask(text))] if text else []
 
 
 @dataclass(frozen=True)
@@ -72,24 +67,20 @@ class _Writer:
 
     @classmethod
     def within(
-        cls,
-        window: int,
-        job: Job,
-        model: ChatModel,
-        sections: Sequence[Section],
-        tokens: int,
-        latest: Sequence[Entry],
+        cls, window: int, past: Past, model: ChatModel, tokens: int, latest: Sequence[Entry]
     ) -> "_Writer":
-        count = job.meter.text
+        job, count = past.job, past.job.meter.text
         tokens = min(tokens, window // 8, (job.settings.model.max_output or window) * 2 // 3)
-        asked = instructions(job, sections, tokens, _glimpse(latest, window // 16, job))
-        room = int(window * INPUT_SHARE) - count(summary_prompt(asked, ""))
+        kept = _glimpse(latest, window // 16, job)
+        asked = instructions(job, tokens, kept, has_statements=bool(past.carried("standing")))
+        room = int(window * _INPUT_SHARE) - count(summary_prompt(asked, ""))
         if room < _SMALLEST_CHUNK:
             raise ModelError(_TOO_SMALL)
         return cls(job, model, asked, room, tokens)
 
-    def summarise(self, earlier: list[Entry], told: list[Entry]) -> Narrative:
+    def summarise(self, earlier: list[Entry], told: list[Entry]) -> str:
         count = self.job.meter.text
+        told = lean(told, self.room - sum(count(entry.text) for entry in earlier), count)
         shown = latest_within(told, self.room * _MOST_CHUNKS, count)
         parts = chunks(earlier + shown, self.room, count)
         if len(parts) > 1:
@@ -100,7 +91,7 @@ class _Writer:
             if len(fewer) >= len(parts):
                 raise ModelError(_TOO_SMALL)
             parts = fewer
-        narrative = self._ask(parts)[0] if parts else {}
+        narrative = self._ask(parts)[0] if parts else ""
         if len(shown) < len(told):
             self.job.warnings.append(
                 f"上下文过长，摘要模型只读了 {len(told):,} 条记录中最近的 {len(shown):,} 条。"
@@ -111,23 +102,24 @@ class _Writer:
 
     def _notes(self, parts: Sequence[str]) -> list[Entry]:
         """Each is held to a quarter of a prompt, so that every round of merging has fewer parts."""
-        titles, count = labels(self.job.is_chinese).sections, self.job.meter.text
         return [
-            Entry(f"notes on part {number}", write_sections(within(notes, self.room // 4, count), titles))
+            Entry(f"notes on part {number}", within(notes, self.room // 4, self.job.meter.text))
             for number, notes in enumerate(self._ask(parts), 1)
         ]
 
-    def _ask(self, parts: Sequence[str]) -> list[Narrative]:
+    def _ask(self, parts: Sequence[str]) -> list[str]:
         def summary(prompt: str) -> str:
             return self.job.mask(usable(self.model(prompt), self.tokens, self.job.meter.text))
 
         prompts = [summary_prompt(self.asked, part) for part in parts]
-        return list(map(read_sections, ask_all(summary, prompts, self.job.settings.model.parallel)))
+        return ask_all(summary, prompts, self.job.settings.model.parallel)
 
 
 def _glimpse(latest: Sequence[Entry], room: int, job: Job) -> str:
     """Without a look at the kept messages, the model would list as open what they have finished."""
     recent = latest[-_LATEST_ENTRIES:]
-    request = [entry for entry in latest[: len(latest) - len(recent)] if entry.speaker == USER][-1:]
+    request = [entry for entry in latest[: len(latest) - len(recent)] if entry.speaker.startswith("user")][
+        -1:
+    ]
     shown = [abridged(entry, _LATEST_CHARACTERS) for entry in (*request, *recent)]
     return "\n".join(map(str, latest_within(shown, room, job.meter.text)))

@@ -12,13 +12,13 @@ from compactdiff.context.validity import steps
 from compactdiff.engine.cutting.plan import Plan, current_request, head_size, newest_step
 from compactdiff.engine.cutting.prune import with_fewer_images
 from compactdiff.engine.cutting.shorten import shorten_to_fit
-from compactdiff.engine.handoff.building import write_notes
 from compactdiff.engine.handoff.constraints import protected_notes
-from compactdiff.engine.handoff.material import Material
-from compactdiff.engine.handoff.notes import Note
-from compactdiff.engine.handoff.text.labels import labels
-from compactdiff.engine.handoff.text.reading import is_handoff, read_handoff
-from compactdiff.engine.handoff.text.writing import write_handoff
+from compactdiff.engine.handoff.labels import labels
+from compactdiff.engine.handoff.notes import Handoff, Note
+from compactdiff.engine.handoff.parsing import is_handoff, read_handoff
+from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.record import opening_line
+from compactdiff.engine.handoff.writing import write_handoff
 from compactdiff.engine.job import Job
 from compactdiff.engine.repair.mending import encodable, with_whole_steps, without_stale_thinking
 from compactdiff.engine.repair.roles import is_filler, with_alternating_roles
@@ -60,7 +60,7 @@ class _Repair:
         self._past = job.messages[len(self._head) :]
         self._room = job.budget - job.meter.total(self._head)
         self._request = next((job.messages[index] for index in current_request(job.messages)), None)
-        everything = Material(job, Plan(self._head, self._past, (), (), 0))
+        everything = Past(job, Plan(self._head, self._past, (), (), 0))
         self._protected = [note for note in protected_notes(everything) if note.kind == "protected"]
 
     def concessions(self) -> Iterator[_Concession]:
@@ -108,20 +108,19 @@ class _Repair:
         present = set(body)
         kept = tuple(message for message in self._past if message in present)
         dropped = tuple(message for message in self._past if message not in present)
-        material = Material(self._job, Plan(self._head, dropped, (), kept, 0))
-        reminder = write_notes(material, 0, missing, lambda note: 1)
-        return [reminder, *body] if reminder else body
+        extent = Past(self._job, Plan(self._head, dropped, (), kept, 0)).extent
+        return [Message("user", self._written(extent, missing, is_terse=True), voice="summary"), *body]
 
     def _extended(self, message: Message, missing: Sequence[Note]) -> Message:
-        job, handoff = self._job, read_handoff(message.text)
+        is_terse = labels(self._job.is_chinese).advice not in message.text
+        text = self._written(read_handoff(message.text), missing, is_terse=is_terse)
+        return self._job.lineage.changed(message, text=text)
+
+    def _written(self, handoff: Handoff, missing: Sequence[Note], *, is_terse: bool) -> str:
         added = (replace(note, order=(place, 0)) for place, note in enumerate(missing, len(handoff.notes)))
-        text = write_handoff(
-            replace(handoff, notes=(*handoff.notes, *added)),
-            labels(job.is_chinese),
-            is_recallable=job.is_recallable,
-            is_terse=labels(job.is_chinese).advice not in message.text,
-        )
-        return job.lineage.changed(message, text=text)
+        opening = opening_line(self._job, handoff, is_terse=is_terse)
+        whole = replace(handoff, notes=(*handoff.notes, *added))
+        return well_formed(write_handoff(whole, labels(self._job.is_chinese), opening))
 
     def _within_budget(self, body: list[Message], concession: _Concession) -> list[Message]:
         """Drop the oldest steps, then shorten what is left."""

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from compactdiff.context.message import Message, Voice
 from compactdiff.engine.cutting.plan import head_size
-from compactdiff.engine.handoff.text.labels import CHINESE, ENGLISH, labels
-from compactdiff.engine.handoff.text.reading import is_handoff
+from compactdiff.engine.handoff.labels import CHINESE, ENGLISH, labels
+from compactdiff.engine.handoff.parsing import is_handoff
 from compactdiff.engine.job import Job
 
 _BRIDGES = (ENGLISH.bridge, CHINESE.bridge)

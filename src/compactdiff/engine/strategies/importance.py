@@ -1,28 +1,26 @@
 """Keep the steps that matter most, word for word and in their order, with no handoff."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
-from compactdiff.context.text import HAN
 from compactdiff.context.validity import steps
 from compactdiff.engine.cutting.plan import current_request, make_plan
-from compactdiff.engine.handoff.material import Material
 from compactdiff.engine.handoff.notes import Note, NoteKind
-from compactdiff.engine.handoff.ranking import ranking
+from compactdiff.engine.handoff.record import ranking
 from compactdiff.engine.job import Job
 from compactdiff.engine.markers import marker
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.content_types import content_type
-from compactdiff.facts.wording.terms import LIGHT_WEIGHT, terms
+from compactdiff.facts.rules import standing_chance
 from compactdiff.models.local import LocalModels
+from compactdiff.text.sentences import sentences
+from compactdiff.text.terms import terms
 
 _SAMPLE = 2000
 _MOST_EMBEDDED = 2000
-_WORD = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W\d{HAN}][^\W{HAN}]{{2,}})")
 _KINDS: dict[str, NoteKind] = {"user": "said", "assistant": "answer", "system": "system", "tool": "excerpt"}
 _BASE_VALUE = {"user": 3.0, "system": 3.0, "assistant": 0.5, "tool": 0.3}
 _RELEVANCE, _INSTRUCTION = 15, 40
@@ -44,7 +42,7 @@ class Importance(BaseCompactor):
     def shrink(self, job: Job) -> Sequence[Message]:
         plan = make_plan(job)
         found = list(_steps(plan.dropped))
-        values = self._values(Material(job, plan), found)
+        values = self._values(job, found)
         gap = job.meter.message(_gap())
         sizes = [job.meter.total(step.messages) for step in found]
         costs = [size + gap * (found[n].opening == n) for n, size in enumerate(sizes)]
@@ -63,38 +61,32 @@ class Importance(BaseCompactor):
         after = [message for step in kept if step[0] in later for message in step]
         return [*plan.head, *before, *plan.request, *after, *plan.tail]
 
-    def _values(self, material: Material, found: Sequence[_Step]) -> list[float]:
-        job, rank = material.job, ranking(material)
+    def _values(self, job: Job, found: Sequence[_Step]) -> list[float]:
+        rank = ranking(job)
         request = [job.messages[index].text[:_SAMPLE] for index in current_request(job.messages)]
         texts = [step.text for step in found]
         likeness = self._likeness(job, " ".join([job.focus or "", *request]), texts)
-        binding = {
-            material.messages[fact.message]: fact.weight
-            for fact in sorted(material.instructions, key=lambda fact: fact.weight)
-            if fact.message >= 0 and fact.kind != "request"
-        }
-        places = {message: index for index, message in enumerate(material.messages)}
         values = []
         for number, step in enumerate(found):
             last = step.messages[-1]
-            kind, order = _KINDS[last.role], (places.get(last, 0), 0)
-            note = Note(kind=kind, text=texts[number], order=order, content_type=content_type(last))
+            note = Note(kind=_KINDS[last.role], text=texts[number], content_type=content_type(last))
+            binds = max(map(standing_chance, sentences(last.user_words[:_SAMPLE])), default=0)
             value = _BASE_VALUE[last.role if last.voice == "own" else "tool"] + _RELEVANCE * likeness[number]
             value *= (1 + number / len(found)) / 2
-            value += _INSTRUCTION * (1 if last.voice == "summary" else binding.get(last, 0))
+            value += _INSTRUCTION * (1 if last.voice == "summary" else binds**2)
             values.append(value * rank(note) * self.weigh(note))
         return values
 
     def _likeness(self, job: Job, query: str, texts: Sequence[str]) -> list[float]:
         """The cosine of each text with the query."""
-        held = list(map(_words, texts))
+        held = [set(terms(text)) for text in texts]
         spread = Counter(word for words in held for word in words)
         weight = {word: math.log(1 + len(texts) / count) ** 2 for word, count in spread.items()}
 
         def mass(words: set[str]) -> float:
             return math.fsum(weight[word] for word in words)
 
-        asked = {word for word in _words(query) & weight.keys() if _is_telling(word)}
+        asked = weight.keys() & terms(query)
         whole = mass(asked)
         return [mass(asked & words) / (math.sqrt(whole * mass(words)) or 1) for words in held]
 
@@ -131,15 +123,5 @@ def _with_gaps(kept: Sequence[tuple[Message, ...]]) -> Iterator[Message]:
             yield _gap()
 
 
-def _is_telling(word: str) -> bool:
-    """In a context of code and data, even "the" is rare enough to seem telling."""
-    return any(term.weight > LIGHT_WEIGHT for term in terms(word))
-
-
 def _gap() -> Message:
     return Message("assistant", marker("the rest of this earlier turn was dropped", None), voice="injected")
-
-
-def _words(text: str) -> set[str]:
-    """Chinese is matched by pairs of characters."""
-    return {pair or word for pair, word in _WORD.findall(text.lower())}

@@ -11,7 +11,8 @@ _FAILED_OPENING = re.compile(
     re.VERBOSE,
 )
 _STATUS = re.compile(
-    r'(?m)(?:^(?:Exit [Cc]ode:?|(?:Process|Command) exited with code)|"exit_code":) ?(-?\d+)'
+    r'(?m)(?:^(?:Exit [Cc]ode:?|(?:Process|Command) exited with code)|"exit_code":'
+    r"|<returncode>|^exitcode:) ?(-?\d+)"
 )
 _NO_FAULT = re.compile(
     r"(?i)sibling tool call|user (?:doesn't want|rejected|denied|cancel)|by (?:the )?user\b"
@@ -19,7 +20,7 @@ _NO_FAULT = re.compile(
 )
 _FRAME = re.compile(
     r"(?i)exit code|(?:process|command) exited|command:|chunk id|wall time|original token"
-    r"|output:$|\(no output\)"
+    r"|output:$|\(no output\)|</?(?:returncode|output)>"
 )
 # From the most telling to the least.
 _SIGNS = (

@@ -1,8 +1,9 @@
-"""Find the files that a shell command plainly reads or edits. Nothing is run or expanded."""
+"""Find the commands in a script, and the files that they plainly read or edit. Nothing is run or expanded."""
 
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 # shlex is many times slower, and rejects the unbalanced quotes that here-documents hold.
 _TOKEN = re.compile(
@@ -17,7 +18,9 @@ _FILE = re.compile(
 )
 _READERS = frozenset({"cat", "head", "tail", "nl", "less", "bat"})
 _EDITORS = frozenset({"tee", "touch", "rm", "mv"})
-_PREFIXES = frozenset({"sudo", "time", "then", "do", "else", "git"})
+_ASSIGNMENT = re.compile(r"\w+=")
+_LONGEST_SCRIPT = 8000
+_PREFIXES = frozenset({"sudo", "time", "then", "do", "else"})
 
 
 def shell_files(command: str, directory: str | None) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
@@ -26,13 +29,20 @@ def shell_files(command: str, directory: str | None) -> tuple[tuple[str, ...], t
     edits: list[str] = []
     if _TOUCHES_FILES.search(command):
         for words, written in _simple_commands(command):
-            program, *arguments = words or [""]
+            program, *arguments = words[words[:1] == ["git"] :] or [""]
             if program == "cd" and arguments and not (reads or edits):
                 directory = posixpath.join(directory or "", arguments[0])
             read, edited = _operands(program, arguments)
             reads += filter(_is_file, read)
             edits += filter(_is_file, edited + written)
     return tuple(dict.fromkeys(reads)), tuple(dict.fromkeys(edits)), directory
+
+
+def commands(script: str) -> Iterator[list[str]]:
+    """The words of each command in a script, from its program on."""
+    for words, _ in _simple_commands(script[:_LONGEST_SCRIPT]):
+        if words := list(dropwhile(_ASSIGNMENT.match, words)):
+            yield words
 
 
 def _is_file(word: str) -> bool:

@@ -1,5 +1,7 @@
 """Pair each tool call with its result."""
 
+import json
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -7,6 +9,12 @@ from msgspec import Struct
 from compactdiff.context.message import Message, ToolCall
 from compactdiff.facts.tools.results import has_failed
 from compactdiff.facts.tools.use import ToolUse, tool_use
+
+_SCRIPT = re.compile(r"^```\w*(?:sh|shell|console|bash\w*)\n(.*?)\n```", re.MULTILINE | re.DOTALL)
+_THOUGHT = re.compile(r"\A\W{0,2}(?:thought|思考)[:：]\W{0,3}?\s*", re.IGNORECASE)
+_ACTION = re.compile(
+    r"^(?:Action|行动)[:：] *([\w.-]+)\s*(?:Action Input[:：])?(.*)", re.MULTILINE | re.DOTALL
+)
 
 
 class Step(Struct):
@@ -38,3 +46,20 @@ def tool_steps(messages: Sequence[Message]) -> list[Step]:
             step.result = index
             step.failed = has_failed(message, shell=step.use.command is not None)
     return steps
+
+
+def action_step(messages: Sequence[Message], output: int) -> Step | None:
+    """The call that the message before `output` wrote as text: a shell script, or a ReAct action."""
+    text = messages[output - 1].text if output else ""
+    if scripts := _SCRIPT.findall(text):
+        call = ToolCall("", "bash", json.dumps({"command": scripts[-1]}))
+    elif action := _ACTION.search(text):
+        call = ToolCall("", action[1], action[2].strip())
+    else:
+        return None
+    use = tool_use(call)
+    return Step(output - 1, call, use, output, has_failed(messages[output], shell=use.command is not None))
+
+
+def without_action(text: str) -> str:
+    return _THOUGHT.sub("", _ACTION.sub("", _SCRIPT.sub("", text)))

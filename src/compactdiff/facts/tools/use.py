@@ -9,7 +9,7 @@ import msgspec
 
 from compactdiff.context.message import ToolCall
 from compactdiff.context.text import well_formed
-from compactdiff.facts.tools.shell import shell_files
+from compactdiff.facts.tools.shell import commands, shell_files
 
 
 class ToolUse(msgspec.Struct, frozen=True):
@@ -53,6 +53,7 @@ _PURPOSES: dict[_Purpose, str] = {
 _DECODER = msgspec.json.Decoder(_Arguments)
 _PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\r\n\\]|\\(?!n))+)")
 _NOTHING = ToolUse()
+_SEARCHES = frozenset({"grep", "rg", "ag", "glob", "find", "fd", "ls", "search"})
 
 
 def tool_use(call: ToolCall) -> ToolUse:
@@ -73,9 +74,21 @@ def tool_use(call: ToolCall) -> ToolUse:
 
 
 @lru_cache(maxsize=512)
+def name_words(name: str) -> frozenset[str]:
+    """The words of a tool's name, so that `Read`, `read_file` and `mcp__fs__readFile` are alike."""
+    return frozenset(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name.rpartition("__")[2]))
+
+
+def is_search(call: ToolCall, use: ToolUse) -> bool:
+    """Whether it only looks for where something is."""
+    if use.command is None:
+        return not _SEARCHES.isdisjoint(name_words(call.name))
+    return next((words[0] for words in commands(use.command) if words[0] != "cd"), "") in _SEARCHES
+
+
+@lru_cache(maxsize=512)
 def _purpose(name: str) -> _Purpose | None:
-    """Go by the words of the name, so that `Read`, `read_file` and `mcp__fs__readFile` are alike."""
-    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name.rpartition("__")[2])}
+    words = name_words(name)
     if words & {"dir", "directory", "folder"}:
         return None
     return next((purpose for purpose, signs in _PURPOSES.items() if words & set(signs.split())), None)

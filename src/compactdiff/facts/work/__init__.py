@@ -11,7 +11,7 @@ from compactdiff.facts.work.errors import find_errors
 from compactdiff.facts.work.files import find_files
 from compactdiff.facts.work.progress import Progress
 from compactdiff.facts.work.todo_prose import add_prose_todos
-from compactdiff.facts.work.todo_tools import add_tool_todos
+from compactdiff.facts.work.todos import add_tool_todos
 
 
 def find_work(messages: Sequence[Message]) -> list[Fact]:

@@ -8,7 +8,7 @@ from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message, Role
 from compactdiff.facts.mentions import Mentions, has_any, own_words, prose_lines
 from compactdiff.facts.work.progress import Progress
-from compactdiff.facts.work.todo_tools import todo_key
+from compactdiff.facts.work.todos import todo_key
 from compactdiff.text.sentences import sentences
 
 # marked: called a to-do in so many words; stated: said to be left; done: ticked off

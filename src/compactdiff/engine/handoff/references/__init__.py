@@ -7,20 +7,20 @@ recently, the more often and the more deliberately the agent dealt with it.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from compactdiff.context.message import Message
-from compactdiff.engine.handoff.material import Material
 from compactdiff.engine.handoff.notes import Note
-from compactdiff.engine.handoff.pieces import names_in
-from compactdiff.engine.handoff.text.labels import GAP
-from compactdiff.engine.handoff.tools.excerpts import DEFINITION, LONGEST_LINE, excerpts, fields
-from compactdiff.engine.handoff.tools.sources import TELLING_LINE, Sighting, Source, SourceKind, Way
-from compactdiff.engine.handoff.tools.traffic import gather_sources, heading
+from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.references.excerpts import DEFINITION, LONGEST_LINE, excerpts
+from compactdiff.engine.handoff.references.sources import TELLING_LINE, Sighting, Source, SourceKind, Way
+from compactdiff.engine.handoff.references.traffic import gather_sources, heading
+from compactdiff.engine.handoff.writing import with_folder
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.noise import is_noise
+from compactdiff.text.names import names_in
+from compactdiff.text.records import parsed
 
 _WAYS: dict[Way, float] = {
     "edit": 3,
@@ -38,12 +38,12 @@ _WAYS: dict[Way, float] = {
 _OUTPUT: tuple[Way, ...] = ("record", "result", "output")
 _KINDS: dict[SourceKind, float] = {"file": 32, "command": 7, "tool": 5, "search": 0}
 """What it is worth to know only that the agent touched it."""
-_HALF_LIFE = 50  # Tool calls.
+_HALF_LIFE = 80  # Tool calls.
 _A_GLANCE = 20
 """The more lines a text has beyond this, the less any one of them was the point."""
 _A_LINE = 80
 _EDITED = 1.5
-_NAME, _PATH = 1.55, 3.1
+_NAME, _PATH = 0.8, 2
 """Beside a line. A path is where the agent may go next."""
 _SATURATION = 0.5
 _DEFINED = 3
@@ -51,8 +51,7 @@ _SPOKEN_OF = 1.0
 _ON_TOPIC = 3
 _MESSAGES_HEARD = 600
 _LONGEST_LOOKUP = 400
-_MOST_NAMES = 100
-_MOST_EDITED = 12
+_MOST_NAMES = 80
 _MOST_ALIKE = 2
 _MOST_BARE_IDS = 4
 _DIGITS = re.compile(r"\d+")
@@ -62,21 +61,15 @@ _KEY = re.compile(r'"[A-Za-z_]{1,40}\d?":')
 _PLACES = 1 << 20
 
 
-@dataclass(frozen=True)
-class References:
-    notes: list[Note]
-    worth: dict[str, float]
-    """What it is worth to have each name and line somewhere in the result."""
-
-
-def reference_notes(material: Material) -> References:
-    sources = gather_sources(material)
+def reference_notes(past: Past, told: str) -> tuple[list[Note], dict[str, float]]:
+    """The notes, and the worth of each name and line that neither `told` nor a kept message has."""
+    sources = gather_sources(past)
     sources.sort(key=lambda source: (source.state != "edited", source.kind != "file", -_heat(source)))
-    worth, homes = _appraise(sources, _spoken_names(material))
-    kept = "\n".join(message.full_text for message in material.plan.kept)
+    worth, homes = _appraise(sources, _spoken_names(past))
+    kept = "\n".join([told, *(message.full_text for message in past.plan.kept)])
     for key in [*names_in(kept), *map(str.strip, kept.replace("\\n", "\n").split("\n"))]:
         worth.pop(key, None)
-    notes = list(_edited_files(sources, material))
+    notes: list[Note] = []
     alike: Counter[str] = Counter()
     for number, source in enumerate(sources):
         # Of calls that differ only in a number, a few show the pattern.
@@ -85,15 +78,16 @@ def reference_notes(material: Material) -> References:
         title = Note(
             kind="source",
             text="",
-            value=_heat(source) * _KINDS[source.kind] if alike[shape] <= _MOST_ALIKE else 0,
             source=heading(source),
             order=(number * _PLACES, 0),
-            covers=frozenset(names_in(source.title)),
+            covers=frozenset([f"\0{source.title}", *names_in(source.title)]),
         )
+        if alike[shape] <= _MOST_ALIKE and with_folder(source.title, past.extent.folder) not in told:
+            worth[f"\0{source.title}"] = _heat(source) * _KINDS[source.kind]
         names = sorted((name for name in homes[source] if name in worth), key=lambda name: -worth[name])
         notes += title, *_excerpt_notes(source, title), *_name_notes(names, title)
-    noise = material.job.settings.noise
-    return References([n for n in notes if not is_noise(n.text, noise)] if noise.patterns else notes, worth)
+    noise = past.job.settings.noise
+    return [n for n in notes if not is_noise(n.text, noise)] if noise.patterns else notes, worth
 
 
 def _recency(age: int) -> float:
@@ -142,13 +136,16 @@ def _appraise(
 
 def _lines_by_topic(text: str, spoken: dict[str, float]) -> tuple[set[str], dict[str, float]]:
     """The names that a text defines, and for each telling line how much its definition was spoken of."""
-    defined, lines, topic = set(), {}, 0.0
+    lines: dict[str, float] = {}
+    defined, topic = set(), 0.0
+    if parsed(text) is not None:
+        return set(), {part.text.strip(): topic for part in excerpts(text)}
     for line in text.split("\n"):
         if found := DEFINITION.match(line):
             defined.add(found[1])
             topic = min(spoken.get(found[1], 0), 1)
         if len(line) > LONGEST_LINE:
-            lines.update(dict.fromkeys(map(str.strip, fields(line)), topic))
+            lines.update((part.text.strip(), topic) for part in excerpts(line))
         elif len(bare := line.strip()) >= TELLING_LINE:
             lines[bare] = topic
     return defined, lines
@@ -158,11 +155,11 @@ def _telling(text: str) -> list[str]:
     return [line for line in map(str.strip, text.split("\n")) if len(line) >= TELLING_LINE]
 
 
-def _spoken_names(material: Material) -> dict[str, float]:
+def _spoken_names(past: Past) -> dict[str, float]:
     """What the user or the agent names in words, or looks up, is what the work is about."""
     spoken: dict[str, float] = defaultdict(float)
     age = 0
-    for message in reversed(material.messages[-_MESSAGES_HEARD:]):
+    for message in reversed(past.messages[-_MESSAGES_HEARD:]):
         if message.role != "tool":
             lookups = (call.arguments for call in message.calls if len(call.arguments) < _LONGEST_LOOKUP)
             for name in names_in(" ".join([message.text[:8000], *lookups])):
@@ -175,9 +172,7 @@ def _excerpt_notes(source: Source, title: Note) -> Iterator[Note]:
     for entry, passage in enumerate(source.distinct_passages(), title.order[0] + 1):
         detected = content_type(Message("tool", passage.text))
         is_code = source.kind == "file" and detected == "tool output"
-        blank = replace(
-            title, kind="excerpt", value=0, needs=(title,), content_type="code" if is_code else detected
-        )
+        blank = replace(title, kind="excerpt", needs=(title,), content_type="code" if is_code else detected)
         parts = excerpts(passage.text)
         notes = [
             replace(
@@ -194,14 +189,4 @@ def _name_notes(names: list[str], title: Note) -> Iterator[Note]:
     """The best come first. A row of hashes or numbers says nothing, so beyond a few they need an excerpt."""
     surplus = set(list(filter(_BARE_ID.fullmatch, names))[_MOST_BARE_IDS:])
     for name in [name for name in names if name not in surplus][:_MOST_NAMES]:
-        yield replace(
-            title, kind="name", text=name, value=0, covers=frozenset(names_in(name)), needs=(title,)
-        )
-
-
-def _edited_files(sources: list[Source], material: Material) -> Iterator[Note]:
-    names = [source.title.rpartition("/")[2] for source in sources if source.state == "edited"]
-    names += (name for note in material.carried("edited") for name in note.text.split(", "))
-    if distinct := list(dict.fromkeys(names)):
-        shown = distinct[:_MOST_EDITED] + [GAP] * (len(distinct) > _MOST_EDITED)
-        yield Note(kind="edited", text=", ".join(dict.fromkeys(shown)), value=2)
+        yield replace(title, kind="name", text=name, covers=frozenset([name]), needs=(title,))

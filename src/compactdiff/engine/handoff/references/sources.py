@@ -1,10 +1,10 @@
 """What is known of each file and command: its text as it now stands, and when the agent dealt with it."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from compactdiff.context.text import one_line
+from compactdiff.facts.tools.shapes import without_plumbing
 
 Way = Literal[
     "edit", "near", "write", "read", "match", "diff", "argument", "record", "result", "output", "carried"
@@ -15,7 +15,6 @@ TELLING_LINE = 24
 """A shorter line, such as `return nil`, says nothing of where it stands."""
 _NEAR_AN_EDIT = 400  # Characters.
 _MOST_PASSAGES = 60
-_TRIMMING = re.compile(r" 2>&1| \| (?:head|tail)(?: -n)?(?: -?\d+)?$")
 
 
 class Sighting(NamedTuple):
@@ -43,8 +42,6 @@ class Source:
     passages: list[Passage] = field(default_factory=list)
     state: Literal["", "edited", "failed"] = ""
     recall_id: str | None = None
-    purpose: str = ""
-    """What the agent said that a command was for."""
 
     def show(self, text: str, way: Way, age: int, first_line: int | None = None) -> None:
         if text.strip():
@@ -88,10 +85,9 @@ class Sources:
     def get(self, title: str, kind: SourceKind) -> Source:
         """Runs of a command that differ only in how much they show are one source, named by the last."""
         title = one_line(title)
-        key = _TRIMMING.sub("", title) if kind == "command" else title
-        if key not in self._by_title:
+        if (key := without_plumbing(title)) not in self._by_title:
             self._by_title[key] = self._file(title) if kind == "file" else Source(title, kind)
-        if kind == "command":
+        if kind != "file":
             self._by_title[key].title = title
         return self._by_title[key]
 

@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from compactdiff.curate.cuts import REACH, Uncut
+from compactdiff.context.text import shorten
+from compactdiff.facts.tools.steps import Step
+from compactdiff.text.records import GAP, abridged
 
 _NUMBERED = re.compile(r" {0,8}(\d{1,7})(?:→|\t|[:|] ?|-(?=\s|$))(.*)")
 _HIT = re.compile(r"([\w./@~-]{1,300}\.[A-Za-z]\w{0,7})[:-](\d{1,7})[:-](.*)")
@@ -18,7 +20,16 @@ _PREAMBLE = re.compile(
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _FILE_OF_A_DIFF = re.compile(r"^(?:diff --git \S+ b/|\*\*\* (?:Add|Update) File: )(.+)\n", re.MULTILINE)
 _HUNK = re.compile(r"^@@.*\n", re.MULTILINE)
-_LONGEST_OUTPUT = 60_000
+_WRAPPING = re.compile(
+    r"\A(?:<returncode>-?\d+</returncode>\s*)?<(output|observation)>|</(?:output|observation)>\s*\Z"
+)
+_PLUMBING = re.compile(
+    r"(?<=^\$ )cd \S+ ?(?:&&|;) ?| 2>(?:&1|/dev/null)| \| (?:head|tail)(?: -n)?(?: -?\d+)?(?=$| &&|;)"
+)
+_KEY = re.compile(r'(\{|, )"(\w+)": ')
+_VIEWER = r"(?:cat|nl|head|tail|sed -n) [^|;&\n]+"
+_ONLY_VIEWS = re.compile(rf"(?:cd [^|;&\n]+&& )?{_VIEWER}(?:\| {_VIEWER})*")
+_LONGEST_COMMAND, _LONGEST_ARGUMENTS = 220, 160
 
 
 class Edit(NamedTuple):
@@ -46,18 +57,38 @@ def decoded(arguments: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"input": arguments}
 
 
+def without_plumbing(title: str) -> str:
+    """The same for runs of a command that differ only in how much of their output they show."""
+    return _PLUMBING.sub("", title)
+
+
+def title(step: Step, mask: Callable[[str], str]) -> str:
+    """A call on one line."""
+    if command := (step.use.command or "").strip():
+        first, _, rest = mask(command).partition("\n")
+        return f"$ {shorten(first + f' {GAP}' * bool(rest), _LONGEST_COMMAND)}"
+    return call_title(step.call.name, decoded(mask(step.call.arguments)))
+
+
+def call_title(name: str, arguments: dict[str, Any]) -> str:
+    fields = _KEY.sub(r"\1\2=", abridged(arguments, _LONGEST_ARGUMENTS))[1:-1]
+    return f"{name.rpartition('__')[2]}({fields})"
+
+
+def viewed_file(step: Step) -> str | None:
+    """The file, if the call's result is that one file's text and nothing else."""
+    use = step.use
+    only_views = use.command is None or _ONLY_VIEWS.fullmatch(use.command)
+    return use.reads[0] if len(use.reads) == 1 and only_views and not step.failed else None
+
+
 def bare_output(text: str) -> str:
-    """Without what the agent program wraps round it, and without the middle if it is huge."""
-    if len(text) > _LONGEST_OUTPUT:
-        half = _LONGEST_OUTPUT // 2
-        # The end may open inside a private key, which only its first line marks as one.
-        ending = Uncut(text[-half:], before=text[-half - REACH : -half]).part()
-        text = text[:half].rpartition("\n")[0] + "\n…\n" + ending.partition("\n")[2]
+    """Without what the agent program wraps round it."""
     if text.startswith(('{"output"', '{"content"')):
         text = next((value for value in decoded(text).values() if isinstance(value, str)), text)
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :]
-    return _COLOUR.sub("", _REMINDER.sub("", text)).replace("\r\n", "\n").strip("\n")
+    return _COLOUR.sub("", _REMINDER.sub("", _WRAPPING.sub("", text))).replace("\r\n", "\n").strip("\n")
 
 
 def without_numbers(text: str) -> tuple[str, int | None]:

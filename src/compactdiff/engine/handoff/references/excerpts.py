@@ -3,12 +3,16 @@
 import re
 from typing import NamedTuple
 
+from compactdiff.text.records import parsed, record_lines
+
 DEFINITION = re.compile(
     r"[ \t]{0,16}(?:(?:export|default|pub|public|private|protected|static|async|abstract) ){0,4}"
     r"(?:func|def|class|function|fn|type|interface|struct|impl|enum|trait) (?:\([^)\n]{0,80}\) )?(\w+)"
 )
 _OPENS_A_BLOCK = re.compile(r"(?:import|const|var) \($|(?:export )?const \w.{0,200}[{(\[]$|#{2,4} \w")
-_FIELD = re.compile(r'.{1,300}$|.{100,300}[}\]],|.{1,300}(?:,(?= ?")|\. |。|\\n)|.{1,300}\s|.{1,300}')
+_SENTENCES = re.compile(r".{1,300}$|.{1,300}(?:\. |。|\\n)|.{1,300}\s|.{1,300}")
+_BRACKET = re.compile(r"[{}]|</|\), ")
+_FIELD = re.compile(r"""^[ \t]*["']?[\w -]{1,40}["']?: \S""", re.MULTILINE)
 _CLOSERS = ("}", ")", "]", "end", "else", "elif", "except")
 _COMMENTS = ("//", "#", "*", "/*", "@")
 _ENOUGH_LINES = 4
@@ -35,15 +39,20 @@ class Excerpt(NamedTuple):
 
 
 def excerpts(text: str) -> list[Excerpt]:
-    """Signatures, and whole statements or paragraphs of a few lines. Together they are the text again."""
+    """Signatures, and whole statements or paragraphs of a few lines. Of data, whole records."""
+    if (value := parsed(text)) is not None:
+        return [Excerpt(line.text + "\n", line.under) for line in record_lines(value)]
     found: list[Excerpt] = []
     lines: list[str] = []
     signature: tuple[int, int] | None = None
 
     def close(under: int | None = None) -> None:
         if lines:
-            is_inside = signature is not None and _indent(lines[0]) > signature[1]
-            found.append(Excerpt("".join(lines), signature[0] if signature and is_inside else under))
+            if signature and _indent(lines[0]) > signature[1]:
+                under = signature[0]
+            elif under is None and found and _continues_a_record(lines[0], found[-1].text):
+                under = len(found) - 1
+            found.append(Excerpt("".join(lines), under))
             lines.clear()
 
     for line in _whole_statements(text.split("\n")):
@@ -54,8 +63,7 @@ def excerpts(text: str) -> list[Excerpt]:
             found.append(Excerpt(line[:LONGEST_LINE] + "\n"))
         elif len(line) > LONGEST_LINE:
             close()
-            first, *others = fields(line)
-            found += Excerpt(first), *(Excerpt(field, len(found)) for field in others)
+            found += _of_a_long_line(line, len(found))
         elif not lines and found and not line.strip():
             found[-1] = found[-1]._replace(text=found[-1].text + "\n")
         else:
@@ -64,6 +72,21 @@ def excerpts(text: str) -> list[Excerpt]:
             lines.append(line + "\n")
     close()
     return found
+
+
+def _of_a_long_line(line: str, place: int) -> list[Excerpt]:
+    if (value := parsed(line)) is not None:
+        return [Excerpt(text + "\n", None if at is None else place + at) for text, at in record_lines(value)]
+    *parts, last = _SENTENCES.findall(line)
+    # Data that cannot be parsed is only ever kept from its start, or a cut could join two of its records.
+    is_data = len(_BRACKET.findall(line)) > len(parts)
+    places = (None, *(range(place, place + len(parts)) if is_data else [place] * len(parts)))
+    return [Excerpt(*pair) for pair in zip([*parts, last + "\n"], places, strict=True)]
+
+
+def _continues_a_record(line: str, before: str) -> bool:
+    """Whether a field follows a field, so that only the lines above say whose it is."""
+    return bool(_FIELD.match(line)) and not before.endswith("\n\n") and bool(_FIELD.search(before))
 
 
 def _whole_statements(lines: list[str]) -> list[str]:
@@ -88,9 +111,3 @@ def _starts_afresh(line: str, lines: list[str]) -> bool:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
-
-
-def fields(line: str) -> list[str]:
-    """A long line is cut after records, fields or sentences, so that one can be kept without the rest."""
-    *others, last = _FIELD.findall(line)
-    return [*others, last + "\n"]

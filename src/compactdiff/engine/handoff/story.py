@@ -1,0 +1,266 @@
+"""The story: what the user said in each turn, and what came of it, as notes with their worth."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import force_setattr, replace
+
+from compactdiff.context.text import one_line
+from compactdiff.engine.handoff.formulas import link_formulas
+from compactdiff.engine.handoff.labels import MARK
+from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind, link
+from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.pieces import Form, Piece, pieces_of, size, undecorated
+from compactdiff.engine.meter import is_media
+from compactdiff.engine.protection import without_tags
+from compactdiff.facts.answers import referred_to
+from compactdiff.facts.content_types import content_type
+from compactdiff.facts.corrections import find_corrections
+from compactdiff.facts.instructions.voice import typed_lines
+from compactdiff.facts.noise import is_noise
+from compactdiff.facts.reading import Said
+from compactdiff.facts.rules import standing_chance
+from compactdiff.text.records import GAP
+from compactdiff.text.terms import terms
+
+_SPEAKERS: dict[NoteKind, float] = {"answer": 1, "asked": 1, "summary": 1, "progress": 0.8, "injected": 0.3}
+_FORMS: dict[Form, float] = {"prose": 1, "item": 1, "row": 0.9, "heading": 0.7, "code": 0.35}
+_TYPED, _DRAFTED, _PASTED = 2.5, 0.6, 0.25
+"""The user's own words, a plan or specification that they gave, and a log or another's text."""
+_A_SHORT_REPLY = 700  # Bytes.
+_CONCLUDES = re.compile(
+    r"\b(?:because|cause[ds]?|since|due to|so|but|instead|however|turns out|found|problem|issue|reason|means"
+    r"|decided|chose|recommend\w*|fixed|fails?|failed|cannot|without|\w+n['’]t|not|only|already|still)\b"
+    r"|因为|原因|根因|导致|所以|但|而不是|发现|问题|决定|建议|修复|失败|不能|无法|没有|已经|仍",
+    re.IGNORECASE,
+)
+_ANNOUNCES = re.compile(
+    r"\W{0,3}(?:(?:now|next|first|then|but|so|ok(?:ay)?|good|great|also|finally)\W+)*"
+    r"(?:let me|let['’]s|I(?:['’]ll| will| need to| should)|now (?!I |the |it |we |all )"
+    r"|让我|现在(?:我|来|开始)|接下来|我来|我先|先看|再看)",
+    re.IGNORECASE,
+)
+_OF_ONESELF = re.compile(r"\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur|us)\b|我")
+_OF_THE_OTHER = re.compile(r"\byour?\b|你|您", re.IGNORECASE)
+_A_DETAIL = re.compile(
+    r"\d|(?<=[a-z,] )[A-Z][a-z]|[\"“《]|\b(?:yesterday|tomorrow|ago|(?:last|next) \w+|recently|just)\b"
+    r"|[昨前明后]天|[上下]个?[周月]|[去明前后]年|最近|刚"
+)
+_A_REPORT = re.compile(r"\s*<[\w-]*(?:notification|message)")
+_TAG = re.compile(r"</?[a-z][\w-]*(?: [^<>\n]{0,200})?>")
+_READ_FOR_A_TOKEN = 200
+"""Characters of the assistant's words that are read for each token of room, the latest first."""
+_FIRST_TURNS = 5
+_SAMPLE = 80
+
+
+class Story:
+    """`notes` are the pieces of all that was said, in order. `worth` is what it adds to tell each term."""
+
+    def __init__(self, past: Past, room: int, told_apart: Sequence[Note], narrated: bool) -> None:
+        """The notes `told_apart` have entries of their own, so they do not stand in their turn too."""
+        self._past = past
+        self._told_apart = "\0".join(note.text for note in told_apart)
+        is_work = bool(past.reading.steps or past.carried("source", "excerpt", "name", "edited", "progress"))
+        self.is_chat = not is_work
+        self.entries = _within_reach(_entries(past, narrated), room)
+        """Each speech whole."""
+        self._own: dict[Note, bool] = {}
+        self.pieces = [list(self._pieces(entry)) for entry in self.entries]
+        self.notes = [note for pieces in self.pieces for note in pieces]
+        self.worth = self._worth()
+        self._link_answers()
+        self._link_corrections(told_apart)
+        link_formulas(self.notes)
+
+    @property
+    def opening(self) -> list[Note]:
+        """The task with which the conversation began."""
+        first = (
+            p for e, p in zip(self.entries, self.pieces, strict=True) if e.kind in USER_KINDS and e.turn == 1
+        )
+        return next(first, [])
+
+    def _pieces(self, entry: Note) -> Iterator[Note]:
+        by_user, noise = entry.kind in USER_KINDS, self._past.job.settings.noise
+        pieces = pieces_of(entry.text)
+        values = self._users_values(entry, pieces) if by_user else self._others_values(entry, pieces)
+        notes: list[Note] = []
+        for place, (piece, (value, is_own)) in enumerate(zip(pieces, values, strict=True)):
+            is_told = (
+                by_user
+                and len(bare := without_tags(piece.text).strip("-* \n")) > 4
+                and bare in self._told_apart
+            )
+            note = replace(
+                entry,
+                text=piece.text,
+                value=0 if is_told or (noise.patterns and is_noise(piece.text, noise)) else value,
+                order=(entry.order[0], place),
+                is_cut_short=place < len(pieces) - 1,
+                covers=frozenset(terms(piece.text)),
+                needs=() if piece.needs is None else (notes[piece.needs],),
+            )
+            self._own[note] = is_own
+            notes.append(note)
+        return iter(notes)
+
+    def _users_values(self, entry: Note, pieces: Sequence[Piece]) -> Iterator[tuple[float, bool]]:
+        lines = {line.text.strip(): line.in_plan for line in typed_lines(entry.text)}
+        typed = "\n".join(line for line, in_plan in lines.items() if not in_plan)
+        drafted = "\n".join(line for line, in_plan in lines.items() if in_plan)
+        # The opening turns set the terms of all that follows, so they do not fade.
+        age = max(self._age(entry.turn), 1.3 if entry.turn <= _FIRST_TURNS else 0)
+        for place, piece in enumerate(pieces):
+            start = piece.text.strip(f"{GAP} \n")[:_SAMPLE]
+            if start in typed or entry.kind == "choice" or size(entry.text) <= _SAMPLE:
+                chance = standing_chance(piece.text.strip())
+                value = (
+                    self._personal(piece.text) * (1.2 + 2 * chance)
+                    if self.is_chat
+                    else _TYPED * (1 + 3 * chance)
+                )
+                yield value * age / (1 + place / 4) ** 0.5, True
+            else:
+                value = _DRAFTED if start in drafted else _PASTED
+                yield value * _FORMS[piece.form] * age * (1 + 2 / (1 + place / 3)), False
+
+    def _others_values(self, entry: Note, pieces: Sequence[Piece]) -> Iterator[tuple[float, bool]]:
+        # A long reply has more to say than a short one, but less in each line.
+        value = (
+            _SPEAKERS[entry.kind] * self._age(entry.turn) * min(_A_SHORT_REPLY / size(entry.text), 1) ** 0.45
+        )
+        if entry.turn >= self._past.extent.turns and not self.is_chat:
+            value *= 1.5  # The last words say how things stand, and may overrule the earlier ones.
+        for place, piece in enumerate(pieces):
+            factor = _FORMS[piece.form] * (1 + 0.5 / (1 + place / 4))
+            if entry.kind == "progress" and _ANNOUNCES.match(piece.text):
+                is_last = entry is self.entries[-1]  # The calls after any other have overtaken it.
+                factor *= 1 if is_last else 0.35
+            elif self.is_chat:
+                factor = _FORMS[piece.form] * self._personal(piece.text)
+            elif _CONCLUDES.search(piece.text):
+                factor *= 1.5 if entry.kind == "progress" else 1.15
+            is_a_title = piece.form == "heading" and size(piece.text) < _SAMPLE / 2
+            yield 0 if is_a_title and place < len(pieces) - 1 else value * factor, False
+
+    def _age(self, turn: int) -> float:
+        share = 0.1 if self.is_chat else 0.4
+        return 1 - share + share * 1.5 * self._past.freshness(turn)
+
+    def _personal(self, text: str) -> float:
+        """In a chat, what people say of their own affairs comes before what they say to each other."""
+        if text.rstrip().endswith(("?", "？")):
+            return 0.5
+        whose = 1.6 if _OF_ONESELF.search(text) else 1
+        return whose * (0.5 if _OF_THE_OTHER.search(text) else 1) * (1.8 if _A_DETAIL.search(text) else 1)
+
+    def _worth(self) -> dict[str, float]:
+        """A term that every speech has tells nothing, and one that a single speech has may be chance."""
+        spread = Counter(term for pieces in self.pieces for term in set().union(*(n.covers for n in pieces)))
+        most = len(self.pieces) + 1
+        return {
+            term: (1 - math.log(count, most + 1)) * (0.7 if count == 1 and not self.is_chat else 1)
+            for term, count in spread.items()
+        }
+
+    def _link_answers(self) -> None:
+        """A "yes" comes with its question, a choice with its option, and a reply with what was asked."""
+        asked: dict[int, Note] = {}
+        for number, (entry, pieces) in enumerate(zip(self.entries, self.pieces, strict=True)):
+            before = self.entries[number - 1] if number else entry
+            if not pieces:
+                continue
+            if entry.kind == "choice" and before.kind == "asked":
+                link(pieces[0], *self.pieces[number - 1][:1])
+            elif entry.kind in USER_KINDS:
+                asked.setdefault(entry.turn, next((note for note in pieces if note.value), pieces[0]))
+                if before.kind == "answer" and before.turn == entry.turn - 1:
+                    self._link_reply(entry, pieces[0], before, self.pieces[number - 1])
+            elif entry.kind == "asked":
+                for note in pieces:
+                    link(note, *self.pieces[min(number + 1, len(self.pieces) - 1)][:1])
+            elif entry.turn in asked and asked[entry.turn].value:
+                for note in pieces:
+                    if not (self.is_chat and _OF_ONESELF.search(note.text)):
+                        link(note, asked[entry.turn])
+
+    def _link_reply(self, entry: Note, first: Note, before: Note, offered: Sequence[Note]) -> None:
+        if self.is_chat and _OF_ONESELF.search(first.text) and len(first.covers) > 2:
+            return
+        if words := referred_to(entry.text, before.text).rstrip(GAP)[: _SAMPLE // 3]:
+            for note in [note for note in offered if words in one_line(note.text)][-1:]:
+                # It is kept for the reply's sake, so it does not bring its own turn with it.
+                force_setattr(note, "needs", tuple(n for n in note.needs if n.kind not in USER_KINDS))
+                link(first, note)
+
+    def _link_corrections(self, told_apart: Sequence[Note]) -> None:
+        """A statement never outlives its correction, nor does the reply that rested on it."""
+        statements = [note for note in told_apart if note.kind in ("rule", "standing")]
+        statements += (note for note in self.notes if self._own[note] and note.value)
+        statements.sort(key=lambda note: note.turn)
+        found = find_corrections([note.text for note in statements])
+        corrections = {statements[at]: [statements[place] for place in later] for at, later in found.items()}
+        by_turn: dict[int, list[Note]] = {}
+        for statement, later in corrections.items():
+            link(statement, *later)
+            by_turn.setdefault(statement.turn, []).append(statement)
+        for note in self.notes:
+            for statement in by_turn.get(note.turn, ()) if note.kind not in USER_KINDS else ():
+                if not note.covers.isdisjoint(statement.covers):
+                    link(note, *corrections[statement])
+
+
+def _entries(past: Past, narrated: bool) -> list[Note]:
+    """Carried and new. The request in hand stays out of a handoff, so it may follow its own turn's work."""
+    entries = past.carried(*SECTIONS["story"])
+    if past.earlier.narrative and not narrated:
+        entries.insert(0, Note(kind="summary", text=past.earlier.narrative))
+    ends = _turn_endings(past)
+    for said in past.reading.said:
+        if past.is_dropped(said.message) and (entry := _entry(said, past, ends)):
+            entries.append(entry)
+    entries.sort(key=lambda entry: (entry.turn, entry.kind not in USER_KINDS - {"choice"}))
+    return [replace(entry, order=(number, 0)) for number, entry in enumerate(entries)]
+
+
+def _turn_endings(past: Past) -> dict[int, NoteKind]:
+    """Of each turn in which the agent set to work, whether it came to a reply. Nothing is called done."""
+    turns = past.reading.turns
+    endings: dict[int, NoteKind] = {turns[step.message]: "interrupted" for step in past.reading.steps}
+    working = {step.message for step in past.reading.steps}
+    for index, message in enumerate(past.messages):
+        if message.role == "assistant" and message.voice == "own" and turns[index] in endings:
+            endings[turns[index]] = "interrupted" if index in working else "answered"
+    return endings
+
+
+def _entry(said: Said, past: Past, ends: dict[int, NoteKind]) -> Note | None:
+    message, text = past.messages[said.message], past.job.mask(said.text)
+    kind: NoteKind
+    if said.speech == "system" or MARK in text[:400]:
+        return None
+    if said.speech == "said":
+        kind = ends.get(said.turn, "said")
+        marks = (f"[{item.kind}]" for item in message.attachments if is_media(item))
+        text = " ".join([*marks, text]).strip()
+    elif said.speech == "chose":
+        kind = "choice"
+    elif said.speech == "injected":
+        kind, text = "injected", undecorated(_TAG.sub("", text)) if _A_REPORT.match(text) else ""
+    else:
+        kind, text = said.speech, undecorated(text)
+    detected = content_type(message) if message.role != "tool" else "conversation"
+    return Note(kind=kind, text=text, turn=said.turn, date=said.date, content_type=detected) if text else None
+
+
+def _within_reach(entries: list[Note], room: int) -> list[Note]:
+    """Where there is far more than could be kept, the replies in the middle are not read."""
+    left, kept = max(room, 1000) * _READ_FOR_A_TOKEN, []
+    for entry in reversed(entries):
+        left -= len(entry.text)
+        if left > 0 or entry.kind in USER_KINDS or entry.turn <= _FIRST_TURNS:
+            kept.append(entry)
+    return kept[::-1]

@@ -1,0 +1,89 @@
+"""What the user's short answers are answers to."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from compactdiff.context.message import Message, ToolCall
+from compactdiff.facts.instructions.clauses import length
+from compactdiff.facts.instructions.replies import chosen_option, closing_question
+from compactdiff.facts.tools.shapes import decoded
+from compactdiff.facts.tools.use import name_words
+from compactdiff.text.terms import terms
+
+_ASKING_TOOLS = (
+    {"ask", "user", "question"},
+    {"ask", "user"},
+    {"question"},
+    {"request", "user", "input"},
+    {"clarify"},
+)
+_AFTER_AN_ANSWER = re.compile(r'"(?:, "|\. (?:You can now|Read the)| user notes:| selected preview:|\.?\s*$)')
+_ASSENT_OR_REFUSAL = re.compile(
+    r"\W*(?:y(?:es|eah|ep|up)?|no(?:pe)?|ok(?:ay)?|sure|go (?:ahead|for)|do (?:it|that)|sounds|agreed?|both"
+    r"|neither|please do|let['’]s|lgtm)\b|\W*(?:好|行|对|是|可以|不用|不要|不了|同意|就|按|嗯|都)",
+    re.IGNORECASE,
+)
+_ASKS_LEAVE = re.compile(
+    r"\b(?:shall|should|may|can) (?:I|we)\b|\bok(?:ay)? to\b|\bwhich\b"
+    r"|要不要|是否|要我|可以.{0,40}吗|哪|还是",
+    re.I,
+)
+_SHORT = 60
+
+
+def asks_the_user(call: ToolCall) -> bool:
+    """An agent's own tool for that. An MCP server's tool of the same name could return anything."""
+    return name_words(call.name) in _ASKING_TOOLS and "__" not in call.name
+
+
+def answers_in(result: Message, call: ToolCall | None) -> Iterator[tuple[str, str]]:
+    """Each question with the user's answer, where the tool that was called is one that asks the user.
+
+    The question comes with the description of the option chosen. Words typed into a refusal have none.
+    """
+    if call is None or result.is_error or not asks_the_user(call):
+        yield from [("", result.user_words)] * bool(result.user_words)
+        return
+    arguments = decoded(call.arguments)
+    listed = arguments.get("questions")
+    questions = [q for q in listed if isinstance(q, dict)] if isinstance(listed, list) else [arguments]
+    quoted = [_quoted_answer(str(question.get("question")), result.text) for question in questions]
+    typed = result.user_words.split("\n") if result.user_words else []
+    answers = quoted if any(quoted) else typed if len(typed) == len(questions) else []
+    for question, answer in zip(questions, answers, strict=False):
+        if answer:
+            yield _with_option(question, answer), answer
+    if rest := "\n".join(line for line in typed if not any(line in answer for answer in answers)):
+        yield "" if answers else "\n".join(str(question.get("question", "")) for question in questions), rest
+
+
+def referred_to(words: str, reply: str) -> str:
+    """The option in the agent's reply that the user's words pick, or the question that they answer."""
+    if option := chosen_option(words[: 2 * _SHORT], reply):
+        return option
+    is_brief = length(words) <= _SHORT and not words.rstrip().endswith(("?", "？"))
+    return closing_question(reply) if is_brief or _ASSENT_OR_REFUSAL.match(words) else ""
+
+
+def is_passed_over(question: str, later: list[str]) -> bool:
+    """Whether the agent asked for leave or a choice, and the user's later words never came to it."""
+    if not _ASKS_LEAVE.search(question) or not (subjects := set(terms(question))):
+        return False
+    if later and (length(later[0]) <= _SHORT // 3 or _ASSENT_OR_REFUSAL.match(later[0])):
+        return False
+    return all(subjects.isdisjoint(terms(words[:600])) for words in later)
+
+
+def _quoted_answer(question: str, text: str) -> str:
+    _, found, rest = text.partition(f'"{question}"="')
+    return _AFTER_AN_ANSWER.split(rest, 1)[0] if found else ""
+
+
+def _with_option(question: dict[str, Any], answer: str) -> str:
+    listed = question.get("options")
+    options = [option for option in listed if isinstance(option, dict)] if isinstance(listed, list) else []
+    chosen = [o for o in options if o.get("description") and str(o.get("label")) == answer]
+    return "\n".join(
+        [str(question.get("question", "")), *(f"{o['label']}: {o['description']}" for o in chosen)]
+    )
