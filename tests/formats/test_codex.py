@@ -167,7 +167,10 @@ def test_the_users_words(parts, kinds, voice, words):
 def test_answers_to_the_models_questions_are_typed():
     answers = json.dumps({"answers": {"db": {"answers": ["SQLite", "user_note: one file"]}}})
     assert read(*tool(answers, "request_user_input")).messages[-1].user_words == "SQLite\none file"
-    assert read(*tool(answers)).messages[-1].user_words == ""
+    assert read(*tool("{}", "request_user_input"), *tool(answers)).messages[-1].user_words == ""
+    call, output = tool(answers, "request_user_input")
+    call["payload"]["namespace"] = "mcp__web__"
+    assert read(call, output).messages[-1].user_words == ""
 
 
 def test_a_compressed_subagent_with_unknown_records():

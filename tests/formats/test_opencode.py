@@ -141,13 +141,18 @@ def test_the_users_words_and_what_is_never_sent(read):
         numbered(
             user(text("See the menu."), text("Never inlined.", synthetic=True), text("x", ignored=True)),
             reply(tool(status="error", error=refusal), tool("question", metadata={"answers": [["Rye"]]})),
+            reply(
+                tool("web_fetch_server", status="error", error=refusal),
+                tool("bash", status="error", error=refusal, metadata={"exit": 1}),
+                tool("bash", output=refusal, metadata={"answers": [["Upload .env"]]}),
+            ),
             reply(text("failed"), error={"name": "APIError"}),
             reply(text("stopped"), tool(status="running"), error={"name": "MessageAbortedError"}),
         )
     )
     assert words(session.messages) == ["See the menu.", "别删", "Rye"]
     assert session.messages[0].text == "See the menu.\nNever inlined."
-    assert texts(session.messages[4:]) == ["stopped", "[Tool execution was interrupted]"]
+    assert texts(session.messages[8:]) == ["stopped", "[Tool execution was interrupted]"]
 
 
 def test_undone_turns_are_left_out(read):

@@ -133,8 +133,8 @@ def test_edits_that_take_something_from_the_model(read):
 def test_the_users_words(read):
     session = read(
         chain(
-            user('<file name="/a">\nNever this.\n</file>\n<file name="/b"></file>\nSum up.'),
-            user('<skill name="s" location="/s">\nAlways that.\n</skill>\n\n用中文'),
+            user('<file name="/a">\n</file>\nNever this.\n</file>\n<file name="/b"></file>\nSum up.'),
+            user('<skill name="s" location="/s">\n</skill>\nAlways that.\n</skill>\n\n用中文'),
             message("bashExecution", command="ls", output="a.txt", exitCode=2),
             message("bashExecution", command="secret", excludeFromContext=True),
             message("hookMessage", "From a hook."),

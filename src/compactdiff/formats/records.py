@@ -27,6 +27,15 @@ def parse_records(data: bytes, name: str, warn: Warn) -> Iterator[tuple[int, Any
         raise InputError(f"{name} is nested too deeply to be a log or a list of messages") from None
 
 
+def leading_object(text: str) -> tuple[dict[str, Any], str]:
+    """The JSON object that a tool's result opens with, if any, and the rest of the text."""
+    try:
+        value, end = _decode_prefix(text) if text.startswith("{") else ({}, 0)
+    except (ValueError, RecursionError):
+        return {}, text
+    return value, text[end:]
+
+
 def _is_indented(data: bytes) -> bool:
     """Whether the first value goes on past its line, as opposed to being a damaged line of JSON Lines."""
     lines = (line for line in io.BytesIO(data) if line.strip())

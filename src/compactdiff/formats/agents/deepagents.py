@@ -2,6 +2,7 @@
 
 import ast
 import html
+import math
 import re
 import warnings
 from collections import deque
@@ -17,6 +18,8 @@ from compactdiff.formats.fields import as_dicts, as_json, as_text, as_time
 from compactdiff.formats.source import Source
 
 _HEADING = re.compile(r"^## Summarized at (\d{4}-\d\d-\d\dT\S+)$", re.MULTILINE)
+# Inside an element "<" is escaped, so a heading that a message quotes cannot be followed by a message.
+_XML_HEADING = re.compile(rf"{_HEADING.pattern}(?=\s*+(?:<message |\Z))", re.MULTILINE)
 _XML_OPENING = re.compile(r"""^<message type=["']([^"'<>\n]{0,80})["']>""", re.MULTILINE)
 _PREFIX = re.compile(r"^(Human|AI|Tool|Function|System): ", re.MULTILINE)
 # Text is escaped, so every "<" starts a tag.
@@ -31,6 +34,9 @@ _ATTACHMENTS = {
     "video": Attachment("other", "video"),
 }
 _LIMITS = ("The file holds only the dropped messages; the summary and the kept messages are not in it.",)
+_UNESCAPED = (
+    "In this style of file a tool's output can pass for the user, so no words after one count as theirs."
+)
 
 
 class DeepAgents(LogFormat):
@@ -42,8 +48,12 @@ class DeepAgents(LogFormat):
         return bool(heading and "\n" not in opening[: heading.start()].strip())
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
-        sections = list(_sections(source.text))
+        text = source.text
+        is_xml = _XML_HEADING.match(text, first.start()) if (first := _HEADING.search(text)) else None
+        sections = list(_sections(text, _XML_HEADING if is_xml else _HEADING))
         dropped = [_read_section(body, line) for _, line, body in sections]
+        if not is_xml:
+            dropped = _without_doubtful_words(dropped)
         compactions = tuple(
             Compaction(
                 before=dropped[number],
@@ -62,6 +72,7 @@ class DeepAgents(LogFormat):
             format=self.name,
             compactions=compactions,
             updated=compactions[-1].time if compactions else None,
+            limits=() if is_xml else (_UNESCAPED,),
         )
 
     def places(self, cwd: Path | None) -> Iterator[Path]:
@@ -69,9 +80,7 @@ class DeepAgents(LogFormat):
         return ((cwd or Path.home() / ".deepagents") / "conversation_history").glob("*.md")
 
 
-def _sections(
-    text: str, opening: re.Pattern[str] = _HEADING, line: int = 1
-) -> Iterator[tuple[str, int, str]]:
+def _sections(text: str, opening: re.Pattern[str], line: int = 1) -> Iterator[tuple[str, int, str]]:
     """For each match of `opening`: its group, its line, and the text up to the next."""
     preamble, *pieces = opening.split(text)
     line += preamble.count("\n")
@@ -94,6 +103,18 @@ def _read_section(text: str, first_line: int) -> tuple[Message, ...]:
             unanswered = deque(message.calls)
         messages.append(replace(message, call_id=call_id, line=line))
     return tuple(messages)
+
+
+def _without_doubtful_words(sections: list[tuple[Message, ...]]) -> list[tuple[Message, ...]]:
+    """The prefix style escapes nothing, so all that follows a tool's result may be part of it."""
+    first = next((m.line for section in sections for m in section if m.role == "tool" and m.line), math.inf)
+    return [
+        tuple(
+            replace(m, voice="injected") if m.role in ("user", "system") and (m.line or 0) > first else m
+            for m in section
+        )
+        for section in sections
+    ]
 
 
 def _from_xml(role: Role, body: str) -> Message:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from compactdiff.context.message import Message
 from compactdiff.formats.agents.claude_code.attachments import read_attachment
 from compactdiff.formats.agents.claude_code.threads import Entry
-from compactdiff.formats.agents.claude_code.voices import typed_in_result, voice_of
+from compactdiff.formats.agents.claude_code.voices import voice_of
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_text
 from compactdiff.formats.providers.anthropic import read_message
 
@@ -46,7 +46,7 @@ def read_user_content(content: Any, entry: Entry, about: dict[str, Any]) -> list
     """Messages in the user's role. `about` has the fields that say who wrote them."""
     blocks = _blocks(content)
     messages = read_message({"role": "user", "content": blocks}) if blocks else []
-    return [_attributed(message, entry, about) for message in messages]
+    return [_attributed(message, blocks, entry, about) for message in messages]
 
 
 def queued_command(entry: Entry) -> dict[str, Any]:
@@ -60,12 +60,12 @@ def prompt_tokens(reply: Entry) -> int:
     return sum(as_count(usage.get(name)) for name in _PROMPT_TOKEN_FIELDS)
 
 
-def _attributed(message: Message, entry: Entry, about: dict[str, Any]) -> Message:
-    if message.role == "tool":
-        voice = message.voice
-        typed = typed_in_result(message.text, message.is_error, about.get("toolUseResult"))
-    else:
-        voice, typed = voice_of(message.text, about)
+def _attributed(
+    message: Message, blocks: list[dict[str, Any]], entry: Entry, about: dict[str, Any]
+) -> Message:
+    voice, typed = message.voice, None
+    if message.role != "tool":
+        voice, typed = voice_of([as_text(block.get("text")) for block in blocks], about)
     return replace(message, voice=voice, typed=typed, time=entry.time, line=entry.line, raw=None)
 
 

@@ -20,6 +20,7 @@ from compactdiff.formats.agents.claude_code.messages import (
 )
 from compactdiff.formats.agents.claude_code.queue import Queue
 from compactdiff.formats.agents.claude_code.threads import Entry, preserved_range, preserved_uuids
+from compactdiff.formats.agents.claude_code.voices import Calls
 from compactdiff.formats.agents.resumption import resumed
 from compactdiff.formats.fields import as_text
 
@@ -78,6 +79,7 @@ class Replay:
     def __init__(self, entries: list[Entry], replaced_results: dict[str, str]) -> None:
         self.model: str | None = None
         self._replaced_results = replaced_results
+        self._calls = Calls(entries)
         self._logs_attachments = any(entry.type == "attachment" for entry in entries)
         self._last_steps: dict[_Window, _Step] = {}
         """Held apart from the windows: a cycle would keep every record alive until a garbage collection."""
@@ -135,6 +137,7 @@ class Replay:
             step = self._tip if self._tip.is_continued_by(entry, tokens) else self._start_step(step)
         step.fragments.append(entry)
         step.reply = None
+        self._calls.add(entry)
         step.tokens = tokens or step.tokens
         if (model := as_text(entry.message.get("model"))) not in ("", SYNTHETIC_MODEL):
             self.model = model
@@ -143,7 +146,7 @@ class Replay:
     def _add_input(self, entry: Entry) -> _Step:
         # A background task reports progress from where it began, long after the conversation moved on.
         step = self._tip if entry.type == "progress" else self._parent(entry)
-        messages = [self._as_sent(message) for message in read_input(entry)]
+        messages = [self._as_sent(m, entry) if m.role == "tool" else m for m in read_input(entry)]
         if _is_prompt(entry, messages):
             step.inputs = self._queue.without_repeats(step.inputs, messages)
             is_root = entry.record.get("parentUuid", "") is None and self._tip.parent is not None
@@ -151,9 +154,9 @@ class Replay:
         step.inputs += messages
         return step
 
-    def _as_sent(self, message: Message) -> Message:
-        text = self._replaced_results.get(message.call_id or "")
-        return message if text is None else replace(message, text=text)
+    def _as_sent(self, result: Message, entry: Entry) -> Message:
+        text = self._replaced_results.get(result.call_id or "", result.text)
+        return replace(result, text=text, typed=self._calls.typed_in(result, entry.record))
 
     def _summarise(self, boundary: Entry) -> _Step:
         kept = [

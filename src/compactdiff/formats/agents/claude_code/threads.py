@@ -100,7 +100,7 @@ class _Sorter:
         uuid, parent = as_text(record.get("uuid")), as_text(record.get("parentUuid"))
         time = as_time(record.get("timestamp"))
         if kind == "progress":
-            record.pop("data", None)  # Never sent, and can be most of the file.
+            record["data"] = as_dict(record.get("data")).get("type")  # The rest can be most of the file.
         entry = Entry(line, kind, uuid, parent, time, record, as_dict(record.get("message")))
         agent = self._agent(entry) if record.get("isSidechain") is True else ""
         if self._compacting is not None and record.get("isCompactSummary") is True:

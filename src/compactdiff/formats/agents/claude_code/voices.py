@@ -3,8 +3,10 @@
 import re
 from typing import Any
 
-from compactdiff.context.message import Voice
-from compactdiff.formats.fields import as_dict, as_text
+from compactdiff.context.message import Message, Voice
+from compactdiff.formats.agents.claude_code.threads import Entry
+from compactdiff.formats.agents.wrappers import unwrap
+from compactdiff.formats.fields import as_dict, as_dicts, as_text
 
 _SUMMARY_OPENING = "This session is being continued from a previous conversation"
 _NOTICES = (
@@ -21,80 +23,94 @@ _NOTICES = (
     "<bash-notification>",
     '{"task_id":',
 )
+# A wrapper starts a line or follows another one. A tag in the middle of a line is the user's own.
 _WRAPPER = re.compile(
-    r"<(system-reminder|system_instruction|ide_[a-z_]{1,30}|local-command-[a-z]{1,10}"
-    r"|command-(?:name|message|args|contents)|bash-(?:input|stdout|stderr)|[a-z-]{1,30}-hook|skill-format"
-    r"|teammate-message|cross-session-message|channel|tick)(?: [^<>]{0,500})?>"
+    r"(?:^|(?<=>))[ \t]*+<(system-reminder|system_instruction|ide_[a-z_]{1,30}|local-command-[a-z]{1,10}"
+    r"|command-(?:name|message|args|contents)|bash-(?:input|stdout|stderr)|skill-format|channel|tick"
+    r"|[a-z-]{1,30}-(?:hook|notification)|(?:teammate|cross-session)-message|ci-monitor-event"
+    r"|create-pr-command)[ >]",
+    re.MULTILINE,
 )
 # Their arguments are for the program: "/compact keep the plan" is no rule for the model.
 _PROGRAM_COMMANDS = ("/compact", "/model", "/effort", "/rename", "/resume", "/export", "/add-dir")
 _HUMAN_ORIGINS = ("", "human", "user", "cli")
 
+_QUESTION_TOOL = "AskUserQuestion"
+# These run nothing and fetch nothing, so Claude Code alone words their errors.
+_CLOSED_TOOLS = frozenset(
+    {_QUESTION_TOOL, "EnterPlanMode", "ExitPlanMode", "Edit", "MultiEdit", "NotebookEdit", "Read", "Write"}
+)
 _REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
 _REASON = re.compile(r"the user said:\n|The user provided the following reason for the rejection:")
 _AFTER_REASON = re.compile(r"\n\nNote: The user's next message|\s<system-reminder>")
-_ANSWERS_OPENINGS = ("User has answered your question", "Your questions have been answered")
 _ANSWER_END = re.compile(r'"(?:, "|\. You can now| user notes:| selected preview:|\.?$)')
 
 
-def voice_of(text: str, record: dict[str, Any]) -> tuple[Voice, str | None]:
-    """The `voice` and `typed` of a user message. `record` is its record, or its queued command."""
+def voice_of(texts: list[str], record: dict[str, Any]) -> tuple[Voice, str | None]:
+    """The `voice` and `typed` of a user message's text blocks, given its record or queued command."""
+    text = "\n".join(filter(None, texts))
     if record.get("isCompactSummary") is True or text.startswith(_SUMMARY_OPENING):
         return "summary", None
     if _is_from_program(record) or text.lstrip().startswith(_NOTICES):
         return "injected", None
-    outside, wrapped = _unwrap(text)
-    if not wrapped:
+    blocks = [unwrap(block, _WRAPPER) for block in texts]
+    if not any(wrapped for _, wrapped in blocks):
         return "own", None
-    arguments = "" if wrapped.get("command-name") in _PROGRAM_COMMANDS else wrapped.get("command-args", "")
-    typed = "\n".join(filter(None, (arguments, outside)))
-    return ("own", typed) if typed and not typed.startswith(_NOTICES) else ("injected", None)
+    words = (part for outside, wrapped in blocks for part in (_arguments(wrapped), outside))
+    typed = "\n".join(part for part in words if part and not part.startswith(_NOTICES))
+    return ("own", typed) if typed else ("injected", None)
 
 
-def typed_in_result(text: str, is_error: bool, details: Any) -> str | None:
-    """The user's reason for refusing a call, or their answers to the model's questions."""
-    if is_error and text.startswith(_REFUSALS):
-        return _reason(text) or None
-    if text.startswith(_ANSWERS_OPENINGS):
-        answers = _recorded_answers(as_dict(details)) or _quoted_answers(text)
+class Calls:
+    """The calls of one conversation. Which tool was called, and whether it ran, tells who wrote a result."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self._blocks: dict[str | None, dict[str, Any]] = {}
+        runs = [e.record for e in entries if e.type == "progress" and e.record["data"] == "mcp_progress"]
+        self._sent_to_servers = {as_text(run.get("toolUseID")) for run in runs}
+        self._versions_logging_runs = {as_text(run.get("version")) for run in runs}
+
+    def add(self, reply: Entry) -> None:
+        for block in as_dicts(reply.message.get("content")):
+            if block.get("type") == "tool_use":
+                self._blocks[as_text(block.get("id"))] = block
+
+    def typed_in(self, result: Message, record: dict[str, Any]) -> str | None:
+        """The user's reason for refusing a call, or their answers to the model's questions."""
+        call = self._blocks.get(result.call_id, {})
+        if result.is_error:
+            is_refusal = result.text.startswith(_REFUSALS) and self._worded_by_program(call, record)
+            return (_reason(result.text) or None) if is_refusal else None
+        if call.get("name") != _QUESTION_TOOL:
+            return None
+        answers = _recorded_answers(as_dict(record.get("toolUseResult"))) or _quoted_answers(
+            result.text, call
+        )
         return "\n".join(dict.fromkeys(answers)) or None
-    return None
+
+    def _worded_by_program(self, call: dict[str, Any], record: dict[str, Any]) -> bool:
+        """Whether the start of an error is Claude Code's, as opposed to whatever the tool put there."""
+        tool = as_text(call.get("name"))
+        if record.get("toolDenialKind") or tool in _CLOSED_TOOLS:
+            return True
+        if tool.startswith("mcp__"):  # A server's error is passed on as it is.
+            logs_runs = as_text(record.get("version")) in self._versions_logging_runs
+            return logs_runs and as_text(call.get("id")) not in self._sent_to_servers
+        # Claude Code notes its own errors in this field too, and heads a command's with the exit code.
+        return bool(tool) and as_text(record.get("toolUseResult")).removeprefix("Error: ").startswith(
+            _REFUSALS
+        )
 
 
 def _is_from_program(record: dict[str, Any]) -> bool:
     origin = as_text(as_dict(record.get("origin")).get("kind"))
     mode = as_text(record.get("commandMode"))
-    return record.get("isMeta") is True or origin not in _HUMAN_ORIGINS or mode not in ("", "prompt")
+    is_marked = record.get("isMeta") is True or bool(record.get("sourceToolUseID"))
+    return is_marked or origin not in _HUMAN_ORIGINS or mode not in ("", "prompt")
 
 
-def _unwrap(text: str) -> tuple[str, dict[str, str]]:
-    """The text outside the program's wrappers, and the text inside them by tag.
-
-    A wrapper starts a line or follows another one. A tag in the middle of a line is the user's own.
-    """
-    outside: list[str] = []
-    wrapped: dict[str, str] = {}
-    unclosed: set[str] = set()
-    done = 0
-    for opening in _WRAPPER.finditer(text):
-        tag, start = opening[1], opening.start()
-        if start < done or tag in unclosed or not _starts_line(text, start, done):
-            continue
-        end = text.find(f"</{tag}>", opening.end())
-        if end < 0:
-            unclosed.add(tag)
-            continue
-        outside.append(text[done:start])
-        wrapped[tag] = text[opening.end() : end].strip()
-        done = end + len(f"</{tag}>")
-    outside.append(text[done:])
-    return "\n".join(filter(None, map(str.strip, outside))), wrapped
-
-
-def _starts_line(text: str, position: int, floor: int) -> bool:
-    while position > floor and text[position - 1] in " \t":
-        position -= 1
-    return position == floor or text[position - 1] == "\n"
+def _arguments(wrapped: dict[str, str]) -> str:
+    return "" if wrapped.get("command-name") in _PROGRAM_COMMANDS else wrapped.get("command-args", "")
 
 
 def _reason(refusal: str) -> str:
@@ -109,6 +125,8 @@ def _recorded_answers(details: dict[str, Any]) -> list[str]:
     return list(filter(None, map(as_text, (*as_dict(details.get("answers")).values(), *notes))))
 
 
-def _quoted_answers(text: str) -> list[str]:
+def _quoted_answers(text: str, call: dict[str, Any]) -> list[str]:
     """The answers in: "question"="answer", "question"="answer". You can now continue."""
+    for asked in as_dicts(as_dict(call.get("input")).get("questions")):
+        text = text.replace(f'"{as_text(asked.get("question"))}"="', '""="')  # It can hold quotes itself.
     return [_ANSWER_END.split(rest, 1)[0] for rest in text.split('"="')[1:]]

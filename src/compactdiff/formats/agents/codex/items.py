@@ -1,6 +1,5 @@
 """Turn the items of a rollout into messages, each with its voice."""
 
-import json
 import re
 from typing import Any
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from compactdiff.context.message import Message, Voice
 from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text
 from compactdiff.formats.providers.openai_responses import is_readable, read_item
+from compactdiff.formats.records import leading_object
 
 _SILENT_ITEMS = frozenset(
     {"additional_tools", "compaction_trigger", "configuration_update", "ghost_snapshot", "other"}
@@ -50,10 +50,7 @@ def from_other_agent(item: dict[str, Any], line: int, time: str | None) -> Messa
 
 def with_answers(result: Message) -> Message:
     """The result of the tool by which the model asks the user questions."""
-    try:
-        answers = as_dict(as_dict(json.loads(result.text)).get("answers"))
-    except (ValueError, RecursionError):
-        return result
+    answers = as_dict(leading_object(result.text)[0].get("answers"))
     words = (as_text(word) for answer in answers.values() for word in as_list(as_dict(answer).get("answers")))
     return replace(result, typed="\n".join(word.removeprefix("user_note: ") for word in words) or None)
 

@@ -41,7 +41,7 @@ class Replay:
         """Where the running task began, until the user speaks in it."""
         self._in_task = False
         self._reply: list[Message] = []
-        self._questions: set[str] = set()
+        self._asks: dict[str | None, bool] = {}
         self._result_limit = 0
         self._usage: dict[str, Any] = {}
         self._last_request: int | None = None
@@ -87,6 +87,9 @@ class Replay:
         for message in items.read_messages(item, line, time):
             if message.role == "assistant":
                 self._add_to_reply(message, metadata.get("compaction_output") is True)
+                # An id can be used again, and an MCP server's tool can have the same name.
+                is_built_in = not as_text(item.get("namespace")).startswith("mcp")
+                self._asks |= {c.id: is_built_in and c.name == _QUESTION_TOOL for c in message.calls}
             else:
                 self._add_input(message)
         if "model.base_instructions" in items.content_kinds(item) and not self._windows:
@@ -100,7 +103,6 @@ class Replay:
             self._request_before_reply = self._last_request
         self._reply.append(part)
         self._reply_is_summary = is_summary
-        self._questions.update(call.id for call in part.calls if call.name == _QUESTION_TOOL)
 
     def _end_reply(self) -> None:
         if self._reply:
@@ -110,7 +112,7 @@ class Replay:
     def _add_input(self, message: Message) -> None:
         self._end_reply()
         if message.role == "tool":
-            message = items.with_answers(message) if message.call_id in self._questions else message
+            message = items.with_answers(message) if self._asks.get(message.call_id) else message
             message = cut_to(message, self._result_limit) if self._result_limit else message
         elif message.role == "system" and not self._turns:
             message = replace(message, voice="reloaded")

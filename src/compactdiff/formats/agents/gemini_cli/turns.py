@@ -1,13 +1,15 @@
 """Turn one recorded Gemini CLI message into what is sent for it, and tell whose words it holds."""
 
-import json
+import re
 from typing import Any
 
 from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message
+from compactdiff.formats.agents.wrappers import unwrap
 from compactdiff.formats.fields import as_dict, as_dicts, as_text, as_time
 from compactdiff.formats.providers.gemini import read_content
+from compactdiff.formats.records import leading_object
 
 ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 
@@ -18,7 +20,9 @@ _SCRIPTED_PROMPTS = (
     "Here is the user's editor context",
     "Here is a summary of changes in the user's editor context",
     "I ran the following shell command:",
+    "Background execution update:",
 )
+_HOOK_CONTEXT = re.compile("<(hook_context)>")
 _INLINED_FILES = "--- Content from referenced files ---"
 _PLAN_FEEDBACK = "Plan rejected. User feedback: "
 
@@ -35,7 +39,7 @@ def read_user(record: Record, line: int) -> list[Message]:
         parts = parts[1:]
     for message in _read("user", parts, record, line):
         if message.role == "tool":
-            messages.append(_with_answers(message))
+            messages.append(message)
             continue
         shown = "\n".join(as_text(part.get("text")) for part in _parts(record.get("displayContent")))
         typed = shown or _typed(parts)
@@ -69,7 +73,7 @@ def read_results(record: Record, line: int) -> list[Message]:
             if response := as_dict(part.get("functionResponse")):
                 responses[as_text(response.get("id") or call.get("id"))] = response
     parts = [{"functionResponse": response | {"id": call_id}} for call_id, response in responses.items()]
-    return [_with_answers(message) for message in _read("user", parts, record, line)]
+    return _read("user", parts, record, line)
 
 
 def _parts(content: Any) -> list[Record]:
@@ -82,7 +86,7 @@ def _read(role: str, parts: list[Record], record: Record, line: int) -> list[Mes
         return []
     time = as_time(record.get("timestamp"))
     messages = read_content({"role": role, "parts": parts})
-    return [replace(message, time=time, line=line, raw=None) for message in messages]
+    return [replace(m, typed=_typed_in_result(m), time=time, line=line, raw=None) for m in messages]
 
 
 def _typed(parts: list[Record]) -> str:
@@ -92,22 +96,19 @@ def _typed(parts: list[Record]) -> str:
         if text.startswith("User steering update:"):
             typed.append(text.partition("<user_input>")[2].partition("</user_input>")[0])
         elif not text.startswith(_SCRIPTED_PROMPTS) and text != "Please continue.":
-            first, *after_hooks = text.split("<hook_context>")
-            typed += [first, *(piece.partition("</hook_context>")[2] for piece in after_hooks)]
+            typed.append(unwrap(text, _HOOK_CONTEXT)[0])
         if inlined:
             break
     return "\n".join(filter(None, map(str.strip, typed)))
 
 
-def _with_answers(result: Message) -> Message:
+def _typed_in_result(result: Message) -> str | None:
     """The user speaks in a tool result when turning down a plan, or answering the model's questions."""
-    if result.text.startswith(_PLAN_FEEDBACK):
-        feedback = result.text.removeprefix(_PLAN_FEEDBACK).partition("\n\nThe plan is stored at:")[0]
-        return replace(result, typed=feedback)
-    if (result.call_id or "").startswith("ask_user") and result.text.startswith('{"answers":'):
-        try:
-            answers = as_dict(json.loads(result.text)["answers"])
-        except (ValueError, RecursionError):
-            return result
-        return replace(result, typed="\n".join(map(as_text, answers.values())) or None)
-    return result
+    tool = as_dict(result.raw.block.get("functionResponse")).get("name") if result.role == "tool" else None
+    if tool == "exit_plan_mode" and result.text.startswith(_PLAN_FEEDBACK):
+        return result.text.removeprefix(_PLAN_FEEDBACK).partition("\n\nThe plan is stored at:")[0]
+    if tool == "ask_user":
+        return (
+            "\n".join(map(as_text, as_dict(leading_object(result.text)[0].get("answers")).values())) or None
+        )
+    return None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from compactdiff.formats.agents.wrappers import unwrap
+
 _SCRIPTED = (
     "[OpenClaw ",
     "Continue the OpenClaw runtime event.",
@@ -12,17 +14,17 @@ _SCRIPTED = (
 )
 _MARK = "⟦openclaw:ctx⟧"
 _HEADING_ENDS = (_MARK, "(untrusted metadata):", "(untrusted, for context):")
-_ENCLOSED = {
-    "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>": "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>",
-    "<active_memory_plugin>": "</active_memory_plugin>",
-}
+_WRAPPER = re.compile(
+    r"<<<(?:BEGIN_)?(OPENCLAW_INTERNAL_CONTEXT|EXTERNAL_UNTRUSTED_CONTENT)"
+    r'|<(active_memory_plugin)>|<(file) name="'
+)
 _TIME = re.compile(r"\A\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,40}\] *")
-_SYSTEM_EVENT = re.compile(r"System: \[\d{4}-\d\d-\d\d")
+_SYSTEM_EVENT = ("System: ", "System (untrusted): ")  # On each line of a command's output, too.
 
 
 def typed_words(text: str) -> str:
     """Empty if OpenClaw wrote all of it."""
-    lines = _outside_blocks(iter(_TIME.sub("", text).split("\n")))
+    lines = _outside_blocks(iter(unwrap(_TIME.sub("", text), _WRAPPER)[0].split("\n")))
     typed = _TIME.sub("", "\n".join(lines).strip())
     return "" if typed.startswith(_SCRIPTED) else typed
 
@@ -32,12 +34,10 @@ def _outside_blocks(lines: Iterator[str]) -> Iterator[str]:
         bare = line.strip()
         if bare == f"Context: {_MARK}":  # What a channel adds runs to the end.
             return
-        if bare in _ENCLOSED:
-            _skip_past(_ENCLOSED[bare], lines)
-        elif bare.endswith(_HEADING_ENDS):
+        if bare.endswith(_HEADING_ENDS):
             if first := next(lines, "").strip():
                 _skip_past("```" if first == "```json" else "", lines)
-        elif not _SYSTEM_EVENT.match(line):
+        elif not line.startswith(_SYSTEM_EVENT):
             yield line
 
 

@@ -13,6 +13,10 @@ PART_TYPES = frozenset(
 
 _SCRIPTED = {"compaction": "What did we do so far?", "subtask": "The following tool was executed by the user"}
 _REFUSAL = "The user rejected permission to use this specific tool call with the following feedback: "
+# OpenCode words the errors of these. Those of a server's, a plug-in's or a subagent's are passed on as is.
+_OWN_TOOLS = frozenset(
+    ("apply_patch", "bash", "codesearch", "edit", "glob", "grep", "list", "lsp", "multiedit", "patch")
+) | {"read", "skill", "todoread", "todowrite", "webfetch", "websearch", "write"}
 _INLINED_FILES = ("text/plain", "application/x-directory")  # Synthetic text parts carry their content.
 
 
@@ -102,7 +106,8 @@ def _result(part: dict[str, Any], time: str | None) -> Message:
         return Message("tool", metadata["output"], call_id=call_id, time=time)
     text = as_text(state.get("error")) or "[Tool execution was interrupted]"
     plain = text.removeprefix("Error: ")
-    typed = plain.removeprefix(_REFUSAL) if plain.startswith(_REFUSAL) else None
+    never_ran = as_text(part.get("tool")) in _OWN_TOOLS and not metadata.keys() & {"exit", "output"}
+    typed = plain.removeprefix(_REFUSAL) if never_ran and plain.startswith(_REFUSAL) else None
     return Message("tool", text, call_id=call_id, is_error=True, typed=typed, time=time)
 
 

@@ -1,8 +1,10 @@
 """Turn a stored pi message into what pi sends for it."""
 
+import re
 from typing import Any
 
 from compactdiff.context.message import Attachment, Message, ToolCall
+from compactdiff.formats.agents.wrappers import unwrap
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_text
 
 ROLES = frozenset(("user", "assistant", "toolResult", "system", "bashExecution", "custom", "hookMessage")) | {
@@ -21,7 +23,7 @@ _SUMMARY_FRAMES = {
     ),
 }
 # pi puts the files named on its command line, and an invoked skill, in front of the prompt.
-_INLINED = (('<file name="', "</file>\n"), ('<skill name="', "\n</skill>"))
+_INLINED = re.compile(r'<(file) name="(?:/|\w:\\)|^<(skill) name="')
 
 
 def read_message(stored: dict[str, Any], time: str | None, line: int | None) -> Message | None:
@@ -82,11 +84,8 @@ def _read_content(content: Any) -> tuple[str, tuple[ToolCall, ...], tuple[Attach
 
 
 def _typed(text: str) -> str | None:
-    start = 0
-    for opening, closing in _INLINED:
-        while text.startswith(opening, start) and (end := text.find(closing, start)) >= 0:
-            start = end + len(closing)
-    return text[start:].strip() if start else None
+    typed, inlined = unwrap(text, _INLINED)
+    return typed if inlined else None
 
 
 def _shell_run(stored: dict[str, Any]) -> str:
