@@ -181,8 +181,11 @@ def test_a_rewind_past_a_compaction_restores_the_old_context():
     assert texts(session.compactions[0].following) == ["u3"]
 
 
-def test_late_progress_is_no_rewind():
-    session = read(*TWO_TURNS, record("progress", "p", "a1"), user("u3", "p"))
+@pytest.mark.parametrize(
+    "late", [record("progress", "p", "a1"), record("system", "p", "a1", subtype="api_error")]
+)
+def test_a_late_report_is_no_rewind(late):
+    session = read(*TWO_TURNS, late, user("u3", "p"))
     assert texts(session.messages) == ["u1", "a1", "u2", "a2", "u3"]
 
 
@@ -205,6 +208,37 @@ def test_history_written_twice_counts_once():
     history = [*TWO_TURNS, *compaction("a2"), user("u3", "S")]
     session = read(*history, *history, *compaction("u3", "T"))
     assert [texts(item.before) for item in session.compactions] == [["u1", "a1", "u2", "a2"], ["S", "u3"]]
+
+
+ONCE_COMPACTED = [*TWO_TURNS, *compaction("a2"), user("u3", "S"), reply("a3", "u3")]
+KEPT = {"preservedSegment": {"anchorUuid": "T", "headUuid": "a3", "tailUuid": "h"}}
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        [
+            *TWO_TURNS[:3],
+            record("system", "h", "u2", subtype="stop_hook_summary"),
+            *compaction("h", "T", **KEPT),
+        ],
+        [*TWO_TURNS[:3], *compaction("u2", "T")],
+        [*TWO_TURNS[:3], user("c", "u2", "<command-name>/compact</command-name>"), *compaction("c", "T")],
+        [record("system", "h", "u2", subtype="stop_hook_summary"), *compaction("h", "T")],
+        [attachment("h", "u2", "silent"), *compaction("h", "T", **KEPT)],
+    ],
+)
+def test_a_second_compaction_hung_from_old_records_is_no_rewind(rest):
+    session = read(*ONCE_COMPACTED, *rest, user("u4", "T"))
+    first, second = session.compactions
+    assert texts(second.before[:3]) == ["S", "u3", "a3"]
+    assert second.before == first.after + first.following
+    assert texts(session.messages) in (["T", "u4"], ["T", "a3", "u4"])
+
+
+def test_a_later_rewind_to_a_record_that_was_written_twice():
+    session = read(*TWO_TURNS, *TWO_TURNS[:2], user("u3", "a1"), reply("a3", "u3"), user("u4", "a1"))
+    assert texts(session.messages) == ["u1", "a1", "u4"]
 
 
 def test_half_a_compaction():

@@ -24,6 +24,8 @@ from compactdiff.formats.agents.claude_code.voices import Calls
 from compactdiff.formats.agents.resumption import resumed
 from compactdiff.formats.fields import as_text
 
+# These can name a parent from which the conversation has long moved on, and never start a rewind.
+_ALWAYS_LATEST = ("progress", "api_error", "stop_hook_summary", "turn_duration")
 _STARTS_LATE = "The log starts in the middle of the conversation; earlier messages are not in it."
 _FILES_NOT_LOGGED = "This version of Claude Code does not log the files that it re-attaches after a summary."
 
@@ -144,8 +146,7 @@ class Replay:
         return step
 
     def _add_input(self, entry: Entry) -> _Step:
-        # A background task reports progress from where it began, long after the conversation moved on.
-        step = self._tip if entry.type == "progress" else self._parent(entry)
+        step = self._tip if entry.type in _ALWAYS_LATEST else self._parent(entry)
         messages = [self._as_sent(m, entry) if m.role == "tool" else m for m in read_input(entry)]
         if _is_prompt(entry, messages):
             step.inputs = self._queue.without_repeats(step.inputs, messages)
@@ -164,7 +165,9 @@ class Replay:
         ]
         ends = [as_text(boundary.record.get("logicalParentUuid")), *kept[-1:], boundary.parent]
         parent = next((self._steps[uuid] for uuid in ends if uuid in self._steps), self._tip)
-        if kept and parent in (newest := self._steps[kept[-1]]).path():
+        if kept and self._steps[kept[0]].window is self._tip.window is not parent.window:
+            parent = self._tip  # It can only have kept what was in the context.
+        elif kept and parent in (newest := self._steps[kept[-1]]).path():
             parent = newest  # The logical parent can be the last message that was summarised.
         compaction = compactions.summarise(boundary, parent.context(), self._lines)
         if not self._logs_attachments:

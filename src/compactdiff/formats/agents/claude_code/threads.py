@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text, as_time
 from compactdiff.formats.source import Source
@@ -93,6 +94,8 @@ class _Sorter:
         self._compacting: str | None = None
         """The agent whose boundary was the last record: the two are written together."""
         self._seen: set[tuple[str, str, str, str | None]] = set()
+        self._last_copies: dict[str, str] = {}
+        """For each agent, the record just written again. What hangs from it goes on from the latest one."""
 
     def add(self, line: int, kind: str, record: dict[str, Any]) -> None:
         if kind == "system":
@@ -108,9 +111,19 @@ class _Sorter:
         self._compacting = agent if kind == "compact_boundary" else None
         # The id alone will not do: redaction gives different records the same one.
         identity = (agent, uuid, kind, time)
-        if not uuid or identity not in self._seen:
-            self._seen.add(identity)
-            self.entries.setdefault(agent, []).append(entry)
+        if uuid and identity in self._seen:
+            self._last_copies[agent] = uuid
+            return
+        self._seen.add(identity)
+        entries = self.entries.setdefault(agent, [])
+        if copy := self._last_copies.get(agent):
+            if record.get("logicalParentUuid") == copy:
+                record["logicalParentUuid"] = None
+            if parent == copy:
+                entry = replace(entry, parent=next(e.uuid for e in reversed(entries) if e.uuid))
+            if kind in ("assistant", "compact_boundary"):  # From here on, going back to it is a rewind.
+                del self._last_copies[agent]
+        entries.append(entry)
 
     def _agent(self, entry: Entry) -> str:
         """Old logs do not name subagents, so the first record of each stands for it."""
