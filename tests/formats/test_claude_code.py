@@ -379,6 +379,14 @@ def test_an_unknown_record_is_a_link_and_a_warning():
     assert source.warnings == ("skipped line 6, which has the unknown type 'novel'",)
 
 
+def test_bookkeeping_gives_no_warning():
+    kinds = (
+        "tools-used memory-mode derived-from continued-in fork-context-ref ended-by-model data-flow-records"
+    )
+    source = source_of([*TWO_TURNS, *({"type": kind, "sessionId": "s1"} for kind in kinds.split())])
+    assert (len(next(ClaudeCode().read(source)).messages), source.warnings) == (4, ())
+
+
 def test_places(home, monkeypatch, tmp_path):
     project = home / ".claude/projects/-work-my-shop"
     logs = {write_jsonl(project / name, []) for name in ("s1.jsonl", "s1/subagents/agent-7.jsonl")}

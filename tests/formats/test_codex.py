@@ -173,6 +173,14 @@ def test_answers_to_the_models_questions_are_typed():
     assert read(call, output).messages[-1].user_words == ""
 
 
+def test_newer_records_give_no_warning():
+    summary = item("context_compaction", encrypted_content="x")
+    log = [META, record("dynamic_tools_updated", tools=[]), says("user", "u"), item("context_compaction")]
+    source = Source("log.jsonl", content=content_of([*log, compacted(says("user", "u"), summary)]))
+    (compaction,) = next(Codex().read(source)).compactions
+    assert (compaction.before[-1].text, compaction.hidden_summary, source.warnings) == ("u", "encrypted", ())
+
+
 def test_a_compressed_subagent_with_unknown_records():
     spawn = {"subagent": {"thread_spawn": {"parent_thread_id": "t1"}}}
     fork = record("session_meta", id="t2", forked_from_id="t1", source=spawn)

@@ -180,7 +180,9 @@ def test_an_old_document_has_its_results_on_the_calls(tmp_path):
     assert session.model == "m" and "one-document" in session.limits[-1]
 
 
-def test_places_and_subagents(home):
+@pytest.mark.parametrize("folder", ["", ".cache"])
+def test_places_and_subagents(home, folder):
+    home /= folder
     chats = home / ".gemini/tmp/ferry/chats"
     main = write_jsonl(chats / "session-a.jsonl", LOG)
     subagent = write_jsonl(chats / "ferry" / "b.jsonl", [HEADER | {"kind": "subagent", "sessionId": "b"}])

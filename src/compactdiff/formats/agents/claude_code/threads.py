@@ -14,10 +14,13 @@ CHAIN_TYPES = frozenset({"user", "assistant", "system", "attachment", "progress"
 _TITLE_FIELDS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
 _BOOKKEEPING = frozenset(
     {
-        *("agent-color", "agent-name", "agent-setting", "atis-latch", "attribution-snapshot"),
-        *("bridge-session", "cost-state", "file-history-delta", "file-history-snapshot", "frame-link"),
-        *("history-suppression", "last-prompt", "mode", "permission-mode", "pr-link", "relocated"),
-        *("result", "speculation-accept", "started", "tag", "task-summary", "worktree-state"),
+        *("agent-color", "agent-name", "agent-setting", "api-request", "api-request-blob"),
+        *("api-request-shape", "artifact-autoreact-ledger", "artifact-comment-monitor", "atis-latch"),
+        *("attribution-snapshot", "bridge-session", "continued-in", "cost-state", "data-flow-incomplete"),
+        *("data-flow-records", "derived-from", "ended-by-model", "file-history-delta"),
+        *("file-history-snapshot", "fork-context-ref", "frame-link", "history-suppression", "last-prompt"),
+        *("memory-mode", "mode", "permission-mode", "pr-link", "relocated", "result", "session-owner"),
+        *("speculation-accept", "started", "tag", "task-summary", "tools-used", "worktree-state"),
     }
 )
 

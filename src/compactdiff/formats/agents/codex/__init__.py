@@ -18,8 +18,8 @@ _HISTORY_TYPES = frozenset(
 )
 _BOOKKEEPING = frozenset(
     {
-        *("inter_agent_communication_metadata", "realtime_item", "retained_context"),
-        *("security_risk_score", "session_state", "token_usage_record", "world_state"),
+        *("dynamic_tools_updated", "inter_agent_communication_metadata", "realtime_item"),
+        *("retained_context", "security_risk_score", "session_state", "token_usage_record", "world_state"),
     }
 )
 _FORK = "This session is a fork, and can open with a copy of its parent's history and compactions."

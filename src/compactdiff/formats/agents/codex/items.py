@@ -28,6 +28,8 @@ _REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 def read_messages(item: dict[str, Any], line: int, time: str | None) -> list[Message]:
     if item.get("type") == "agent_message":
         return [from_other_agent(item, line, time)]
+    if item.get("type") == "context_compaction":  # An encrypted summary, or else only a marker.
+        item = item | {"type": "compaction" if item.get("encrypted_content") else "other"}
     messages = []
     for message in read_item(item):
         voice, typed = message.voice, None
@@ -41,7 +43,7 @@ def read_messages(item: dict[str, Any], line: int, time: str | None) -> list[Mes
 
 def is_known(item: dict[str, Any]) -> bool:
     kind = as_text(item.get("type"))
-    return kind == "agent_message" or kind in _SILENT_ITEMS or is_readable(item)
+    return kind in ("agent_message", "context_compaction") or kind in _SILENT_ITEMS or is_readable(item)
 
 
 def from_other_agent(item: dict[str, Any], line: int, time: str | None) -> Message:

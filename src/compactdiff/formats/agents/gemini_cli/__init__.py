@@ -45,11 +45,11 @@ class GeminiCli(LogFormat):
         )
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
-        root = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
-        projects = (root / "tmp").glob("*") if cwd is None else _projects(root, str(cwd))
-        for project in projects:
-            yield from (project / "chats").glob("*.json*")
-            yield from (project / "chats").glob("*/*.json*")
+        home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+        for root in (home / ".gemini", home / ".cache/.gemini"):  # The macOS sandbox can write only there.
+            for project in (root / "tmp").glob("*") if cwd is None else _projects(root, str(cwd)):
+                yield from (project / "chats").glob("*.json*")
+                yield from (project / "chats").glob("*/*.json*")
 
 
 def _is_reply(record: dict[str, object]) -> bool:
