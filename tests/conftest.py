@@ -6,7 +6,10 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SETTINGS_OF_OTHERS = ("COMPACTDIFF_", "CLAUDE_", "CODEX_", "GEMINI_", "HERMES_", "OPENCLAW_", "PI_", "XDG_")
+SETTINGS_OF_OTHERS = (
+    *("COMPACTDIFF_", "CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_"),
+    *("HERMES_", "KIMI_", "OPENCLAW_", "PI_", "XDG_"),
+)
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar
 
+from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
+from compactdiff.formats.fields import as_json
 from compactdiff.formats.source import Source
 
 
@@ -32,3 +34,13 @@ class LogFormat(ABC):
     def places(self, cwd: Path | None) -> Iterable[Path]:
         """The files in the agent's default place that may hold sessions run in `cwd`, or anywhere."""
         return ()
+
+
+def names_folder(log: Path, cwd: Path) -> bool:
+    """Whether a log may be of this folder. Its header says so, and if that is damaged, the next records."""
+    try:
+        opening = Source(str(log), path=log).opening
+    except InputError:
+        return False
+    folder = as_json([str(cwd)])[2:-2]
+    return f'"{folder}"' in opening or f" {folder}\\n" in opening

@@ -17,10 +17,20 @@ class Timeline:
 
     def __init__(self) -> None:
         self.context: list[Message] = []
+        self.system: tuple[Message, ...] = ()
+        """The latest system prompt given to `set_system`, with which the next compaction starts."""
         self.prompt_tokens: int | None = None
         """The size of the latest request, if there has been one since the last compaction."""
         self._compactions: list[Compaction] = []
         self._measured = 0
+
+    def set_system(self, text: str, time: str | None, line: int) -> None:
+        """Note a system prompt that is logged apart from the history, perhaps after the first request's."""
+        if text and [text] != [message.text for message in self.system]:
+            is_first = not self.system
+            self.system = (Message("system", text, voice="reloaded", time=time, line=line),)
+            if is_first and not self._compactions:
+                self.context[:0] = self.system
 
     def request(self, prompt_tokens: int) -> None:
         """Note the provider's size of a request that succeeded; 0 if it gave none."""

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.codex.items import is_known
 from compactdiff.formats.agents.codex.replay import Replay
-from compactdiff.formats.base import LogFormat
-from compactdiff.formats.fields import as_dict, as_json, as_list, as_text, as_time
+from compactdiff.formats.base import LogFormat, names_folder
+from compactdiff.formats.fields import as_dict, as_list, as_text, as_time
 from compactdiff.formats.source import Source
 
 _HISTORY_TYPES = frozenset(
@@ -53,7 +52,7 @@ class Codex(LogFormat):
             format=self.name,
             compactions=replay.compactions(),
             messages=replay.messages(),
-            cwd=as_text(meta.get("cwd")) or None,
+            cwd=as_text(meta.get("cwd")) or replay.cwd,
             title=replay.title,
             model=replay.model,
             updated=updated,
@@ -65,7 +64,7 @@ class Codex(LogFormat):
         root = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").expanduser()
         for folder in ("sessions", "archived_sessions"):
             for path in (root / folder).rglob("rollout-*.jsonl*"):
-                if _is_current(path) and (cwd is None or _names_folder(path, cwd)):
+                if _is_current(path) and (cwd is None or names_folder(path, cwd)):
                     yield path
 
 
@@ -92,11 +91,3 @@ def _parent(meta: dict[str, Any]) -> str | None:
 def _is_current(path: Path) -> bool:
     """A plain file outranks its compressed twin."""
     return path.suffix == ".jsonl" or (path.suffix == ".zst" and not path.with_suffix("").exists())
-
-
-def _names_folder(path: Path, cwd: Path) -> bool:
-    try:
-        first_line = Source(str(path), path=path).opening.partition("\n")[0]
-    except InputError:
-        return False
-    return as_json([str(cwd)])[1:-1] in first_line

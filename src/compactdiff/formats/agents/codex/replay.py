@@ -33,6 +33,7 @@ class Replay:
         self.meta: dict[str, Any] = {}
         self.title: str | None = None
         self.model: str | None = None
+        self.cwd: str | None = None
         self._instructions: tuple[Message, ...] = ()
         self._window = _Window()
         self._windows: list[_Window] = []
@@ -58,6 +59,7 @@ class Replay:
             self._compact(payload, line, time)
         elif kind == "turn_context":
             self.model = as_text(payload.get("model")) or self.model
+            self.cwd = self.cwd or as_text(payload.get("cwd")) or None
             self._result_limit = result_limit(payload.get("truncation_policy"))
         elif kind == "inter_agent_communication":
             self._add_input(items.from_other_agent(payload, line, time))
