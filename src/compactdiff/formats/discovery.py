@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from compactdiff.context.errors import InputError
+from msgspec.structs import replace
+
+from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
 from compactdiff.formats.logs import is_compacted, log_formats, read_sessions
 from compactdiff.formats.source import Source
@@ -34,31 +36,36 @@ def files_below(folder: Path) -> Iterator[Path]:
 def newest_session(cwd: Path) -> Session:
     """The newest compacted session that was run in this folder, or else at its repository's root."""
     root = next((folder for folder in cwd.parents if (folder / ".git").exists()), cwd)
+    unread: list[str] = []
     for folder in dict.fromkeys([cwd] if (cwd / ".git").exists() else [cwd, root]):
-        if session := _newest_in(folder):
-            return session
-    raise InputError(
-        f"no agent has a compacted session for {cwd}; give a log, or list all sessions with: compactdiff scan"
-    )
+        if session := _newest_in(folder, unread):
+            return replace(session, warnings=(*session.warnings, *unread))
+    raise _not_found(f"a compacted session for {cwd}", "give a log, or list all sessions", unread)
 
 
 def session_by_id(session_id: str) -> Session:
     """The session in the default places whose id starts with these characters."""
-    for path in sorted(default_logs(), key=lambda path: session_id not in path.name):
-        if session := next(_sessions(path, session_id), None):
+    unread: list[str] = []
+    for path in sorted(default_logs(), key=lambda path: session_id not in str(path)):
+        if session := next(_sessions(path, unread, session_id), None):
             return session
-    raise InputError(f"no agent has a session {session_id!r}; list them with: compactdiff scan")
+    raise _not_found(f"a session {session_id!r}", "list them", unread)
 
 
-def _newest_in(folder: Path) -> Session | None:
+def _not_found(wanted: str, advice: str, unread: list[str]) -> InputError:
+    if unread:
+        return InputError(f"no readable log has {wanted}, and {unread[0]}")
+    return InputError(f"no agent has {wanted}; {advice} with: compactdiff scan")
+
+
+def _newest_in(folder: Path, unread: list[str]) -> Session | None:
     best, best_time = None, 0.0
     for path in default_logs(folder):
         written = _last_written(path)
         if best and written <= best_time:
             break
-        wanted = (
-            s for s in _sessions(path) if s.parent is None and _ran_in(s, folder, path) and is_compacted(s)
-        )
+        sessions = _sessions(path, unread)
+        wanted = (s for s in sessions if s.parent is None and _ran_in(s, folder, path) and is_compacted(s))
         if session := next(wanted, None):
             time = datetime.fromisoformat(session.updated).timestamp() if session.updated else written
             if best is None or time > best_time:
@@ -66,11 +73,14 @@ def _newest_in(folder: Path) -> Session | None:
     return best
 
 
-def _sessions(path: Path, session_id: str | None = None) -> Iterator[Session]:
+def _sessions(path: Path, unread: list[str], session_id: str | None = None) -> Iterator[Session]:
+    """One unreadable log must not hide the others, so why it is unreadable is added to `unread`."""
     try:
         yield from read_sessions(Source.open(path), session_id)
-    except InputError:
-        return  # One unreadable log must not hide the others.
+    except UnrecognisedInputError:
+        return
+    except InputError as error:
+        unread.append(str(error))
 
 
 def _ran_in(session: Session, folder: Path, path: Path) -> bool:

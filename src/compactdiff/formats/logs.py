@@ -1,16 +1,28 @@
 """Recognise a log and read its sessions."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
 from compactdiff.formats.base import LogFormat
-from compactdiff.formats.source import Source
+from compactdiff.formats.fields import as_dict, as_text
+from compactdiff.formats.providers.detection import is_message
+from compactdiff.formats.requests.exchanges import holds_request
+from compactdiff.formats.source import Source, is_named
 from compactdiff.plugins import load_plugins
+
+_SPEAKER_FIELDS = ("role", "type", "kind", "event", "source", "sender", "speaker", "author")
+_USERS = frozenset({"user", "human", "prompt"})
+_MODELS = frozenset({"assistant", "agent", "ai", "model"})
+_LOG_FIELDS = frozenset({"sessionId", "session_id", "parentId", "parent_id", "parentUuid"})
+_SPOKEN = re.compile(r'"(?:role|type)":\s*"(?:user|assistant)"')
 
 
 @cache
@@ -25,12 +37,7 @@ def recognise(source: Source) -> LogFormat | None:
 
 def read_sessions(source: Source, session_id: str | None = None) -> Iterator[Session]:
     """The sessions of a log, one at a time; with `session_id`, those whose id starts with it."""
-    log_format = recognise(source)
-    if log_format is None:
-        raise UnrecognisedInputError(
-            f"{source.name} is not a log that compactdiff knows; "
-            "give an agent's session log, a JSONL of requests, or two snapshots (BEFORE AFTER)"
-        )
+    log_format = _format_of(source)
     for session in log_format.read(source, session_id):
         if session.id.startswith(session_id or ""):
             yield replace(session, path=str(source.path) if source.path else None, warnings=source.warnings)
@@ -49,6 +56,52 @@ def read_log(location: str | Path, session_id: str | None = None) -> Session:
 
 def is_compacted(session: Session) -> bool:
     return any(compaction.kind != "prune" for compaction in session.compactions)
+
+
+def _format_of(source: Source) -> LogFormat:
+    """Only what is no log at all raises UnrecognisedInputError, which a search of a folder passes over."""
+    log_format = recognise(source)
+    # The reader of requests takes any record that looks like a request or a message.
+    if (log_format is None or log_format.name == "requests") and _is_dialogue(source.head):
+        raise InputError(
+            f"{source.name} is the log of an agent that compactdiff does not know, so its compactions "
+            "cannot be read; give the messages from before and after one (BEFORE AFTER)"
+        )
+    if log_format:
+        return log_format
+    if _is_broken(source):
+        raise InputError(f"{source.name} is too damaged to tell whose log it is; copy it again")
+    raise UnrecognisedInputError(
+        f"{source.name} is not a log that compactdiff knows; "
+        "give an agent's session log, a JSONL of requests, or two snapshots (BEFORE AFTER)"
+    )
+
+
+def _is_dialogue(records: list[dict[str, Any]]) -> bool:
+    """Whether some records are a user's and some a model's, and they are more than a list of messages."""
+    speakers = [_speakers(record) for record in records]
+    described = list(zip(records, speakers, strict=True))
+    return (
+        len(records) > 1
+        and any(words & _MODELS for words in speakers)
+        and any(words & _USERS and not holds_request(record) for record, words in described)
+        and any(r.keys() & _LOG_FIELDS if is_message(r) else words and len(r) > 1 for r, words in described)
+    )
+
+
+def _speakers(record: dict[str, Any]) -> set[str]:
+    """The words in the fields that could say whose record it is, as in "user.message" or "AgentReply"."""
+    holders = (record, *map(as_dict, record.values()))
+    names = " ".join(as_text(holder.get(field))[:40] for holder in holders for field in _SPEAKER_FIELDS)
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", names)}
+
+
+def _is_broken(source: Source) -> bool:
+    """Whether it fails as the JSON that its name promises. Many a .json file that is no log does too."""
+    if not (is_named(source, ".jsonl") or (is_named(source, ".json") and _SPOKEN.search(source.opening))):
+        return False
+    values = sum(1 for _ in islice(source.values(), 100))
+    return not values or bool(source.warnings)
 
 
 def _named(sessions: Iterator[Session], session_id: str, source: Source) -> Session | None:

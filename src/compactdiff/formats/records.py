@@ -15,6 +15,7 @@ _decode_strictly = msgspec.json.Decoder().decode
 _decode_prefix = json.JSONDecoder(strict=False).raw_decode
 _GAP = re.compile(r"[\s\ufeff\x00]*")
 _LINE_OF_JSON_LINES = re.compile(rb'^[{\[]\s?["{].*[}\]]\r?$', re.MULTILINE)
+_TWO_LINES_OF_JSON_LINES = re.compile(rb'\n\{"[^\n]*\}\r?\n\{"')  # No single document has these.
 
 Warn = Callable[[int, str], None]
 
@@ -47,7 +48,7 @@ def _is_indented(data: bytes) -> bool:
     try:
         _decode_prefix(first.decode("utf-8", "replace"))
     except ValueError:
-        return True
+        return not _TWO_LINES_OF_JSON_LINES.search(data)
     return False
 
 

@@ -1,6 +1,7 @@
 """An input, opened for whichever format recognises it."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,6 +16,9 @@ from compactdiff.formats.records import parse_records
 _OPENING_BYTES = 64 * 1024
 _HEAD_RECORDS = 40
 _LINES_NAMED = 3
+_LOG_SUFFIXES = (".json", ".md", ".db", ".sqlite")
+_LOG_TRACE = re.compile(rb'"role":\s*"(?:user|assistant)"|</message>\n|CREATE TABLE \W?(?:session|message)')
+_RECORD_LINE = re.compile(rb'\n(?=\{"[^\n\0]*\}\r?\n)')
 
 
 class Source:
@@ -62,12 +66,13 @@ class Source:
         """The start of the text, without reading the rest."""
         if not self._start.strip():
             raise UnrecognisedInputError(f"{self.name} is empty; give an agent's log or a list of messages")
-        return "" if self.is_database else to_utf8(self._start, self.name).decode("utf-8", "replace")
+        return "" if self.is_database else self._decoded(self._start).decode("utf-8", "replace")
 
     @cached_property
     def head(self) -> list[dict[str, Any]]:
         """The first few JSON objects at the top level; none if the input is not JSON."""
-        if not any(line.lstrip().startswith(("{", "[")) for line in self.opening.split("\n", 8)[:8]):
+        lines = self.opening.split("\n", 8)[:8]
+        if not (is_named(self, ".jsonl") or any(line.lstrip().startswith(("{", "[")) for line in lines)):
             return []
         values = islice(parse_records(self._utf8, self.name, lambda line, problem: None), _HEAD_RECORDS)
         return [value for _, value in values if isinstance(value, dict)]
@@ -112,7 +117,19 @@ class Source:
 
     @cached_property
     def _utf8(self) -> bytes:
-        return to_utf8(self._read(None), self.name) if self.opening else b""
+        return self._decoded(self._read(None)) if self.opening else b""
+
+    def _decoded(self, data: bytes) -> bytes:
+        """A crash can leave any bytes at the start of a log. The lines after them keep their numbers."""
+        try:
+            return to_utf8(data, self.name)
+        except UnrecognisedInputError:
+            if not (is_named(self, ".jsonl") or (is_named(self, *_LOG_SUFFIXES) and _LOG_TRACE.search(data))):
+                raise
+        if not (is_named(self, ".jsonl") and (sound := _RECORD_LINE.search(data))):
+            raise InputError(f"{self.name} is a binary file, or a log too damaged to read; copy it again")
+        self.warn("the start of the file is not text; read what follows")
+        return to_utf8(b"\n" * data.count(b"\n", 0, sound.end()) + data[sound.end() :], self.name)
 
     def _read(self, limit: int | None) -> bytes:
         try:
@@ -124,6 +141,11 @@ class Source:
         if broke_off:
             self.warn("the archive breaks off early; read what came before")
         return data
+
+
+def is_named(source: Source, *suffixes: str) -> bool:
+    """A name never decides the format. It only tells a damaged log from a file that never was one."""
+    return any(suffix in suffixes for suffix in Path(source.name).suffixes)
 
 
 def _unreadable(name: str, error: OSError) -> InputError:

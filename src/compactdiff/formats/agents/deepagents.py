@@ -45,12 +45,19 @@ class DeepAgents(LogFormat):
     def recognises(self, source: Source) -> bool:
         heading = _HEADING.search(opening := source.opening.replace("\r\n", "\n"))
         # One damaged line may come first.
-        return bool(heading and "\n" not in opening[: heading.start()].strip())
+        if heading and "\n" not in opening[: heading.start()].strip():
+            return True
+        # After worse damage, a run of messages that goes on to the end of the file tells.
+        return '\n<message type="' in opening and source.text.rstrip().endswith("</message>")
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         text = source.text
-        is_xml = _XML_HEADING.match(text, first.start()) if (first := _HEADING.search(text)) else None
+        is_xml = _XML_HEADING.match(text, first.start()) if (first := _HEADING.search(text)) else True
         sections = list(_sections(text, _XML_HEADING if is_xml else _HEADING))
+        if early := _XML_OPENING.search(text, 0, first.start() if first else len(text)):
+            source.warn("the first heading is damaged; read the messages that follow it")
+            body = text[early.start() : first.start() if first else None]
+            sections.insert(0, ("", text.count("\n", 0, early.start()) + 1, body))
         dropped = [_read_section(body, line) for _, line, body in sections]
         if not is_xml:
             dropped = _without_doubtful_words(dropped)
