@@ -1,7 +1,9 @@
 import copy
+import random
 import re
 import runpy
 from itertools import pairwise
+from pydoc_data.topics import topics
 
 import pytest
 from long_talks import REQUEST, RULE, Scripted, chinese_conversation, conversation, size_of, text_of, work
@@ -15,6 +17,7 @@ from support import ROOT, assistant, tool_step, user
 
 BUILT_IN = ["default", "clear", "trim", "prune", "summary", "importance", "hierarchical"]
 EXAMPLE = ROOT / "examples" / "legal_compactor.py"
+WORDS = sorted({word for word in re.findall("[a-z]{4,}", " ".join(map(str, topics.values())))})
 TRUE = "Every ledger read so far adds up."
 
 
@@ -108,7 +111,7 @@ def test_hierarchical_has_three_levels():
 
 def contract_review():
     filler = [
-        f"Recital {n}: firm {n + 100} met firm {n + 200} at fair {n + 300}, stand {n + 400}, in {1900 + n}."
+        "Recital: " + " ".join(random.Random(n).sample(WORDS, 12)) + "."
         for n in range(80)
     ]
     terms = [

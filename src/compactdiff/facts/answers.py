@@ -50,11 +50,12 @@ def answers_in(result: Message, call: ToolCall | None) -> Iterator[tuple[str, st
     questions = [q for q in listed if isinstance(q, dict)] if isinstance(listed, list) else [arguments]
     quoted = [_quoted_answer(str(question.get("question")), result.text) for question in questions]
     typed = result.user_words.split("\n") if result.user_words else []
+    typed = [result.user_words] if typed and len(questions) == 1 else typed
     answers = quoted if any(quoted) else typed if len(typed) == len(questions) else []
     for question, answer in zip(questions, answers, strict=False):
         if answer:
             yield _with_option(question, answer), answer
-    if rest := "\n".join(line for line in typed if not any(line in answer for answer in answers)):
+    if rest := "\n".join(line for line in result.user_words.split("\n") if line and not any(line in answer for answer in answers)):
         yield "" if answers else "\n".join(str(question.get("question", "")) for question in questions), rest
 
 

@@ -33,14 +33,14 @@ def files_below(folder: Path) -> Iterator[Path]:
                 yield Path(directory, name)
 
 
-def newest_session(cwd: Path) -> Session:
-    """The newest compacted session that was run in this folder, or else at its repository's root."""
+def newest_session(cwd: Path, *, compacted: bool = True) -> Session:
+    """The newest session that was run in this folder, or else at its repository's root."""
     root = next((folder for folder in cwd.parents if (folder / ".git").exists()), cwd)
     unread: list[str] = []
     for folder in dict.fromkeys([cwd] if (cwd / ".git").exists() else [cwd, root]):
-        if session := _newest_in(folder, unread):
+        if session := _newest_in(folder, unread, compacted):
             return replace(session, warnings=(*session.warnings, *unread))
-    raise _not_found(f"a compacted session for {cwd}", "give a log, or list all sessions", unread)
+    raise _not_found(f"a {'compacted ' * compacted}session for {cwd}", "give a log, or list all sessions", unread)
 
 
 def session_by_id(session_id: str) -> Session:
@@ -58,14 +58,15 @@ def _not_found(wanted: str, advice: str, unread: list[str]) -> InputError:
     return InputError(f"no agent has {wanted}; {advice} with: compactdiff scan")
 
 
-def _newest_in(folder: Path, unread: list[str]) -> Session | None:
+def _newest_in(folder: Path, unread: list[str], compacted: bool) -> Session | None:
     best, best_time = None, 0.0
     for path in default_logs(folder):
         written = _last_written(path)
         if best and written <= best_time:
             break
-        sessions = _sessions(path, unread)
-        wanted = (s for s in sessions if s.parent is None and _ran_in(s, folder, path) and is_compacted(s))
+        sessions = (s for s in _sessions(path, unread) if s.parent is None and _ran_in(s, folder, path))
+        # The session that /clear has just opened holds no work yet.
+        wanted = filter(is_compacted if compacted else _has_a_reply, sessions)
         if session := next(wanted, None):
             time = datetime.fromisoformat(session.updated).timestamp() if session.updated else written
             if best is None or time > best_time:
@@ -81,6 +82,10 @@ def _sessions(path: Path, unread: list[str], session_id: str | None = None) -> I
         return
     except InputError as error:
         unread.append(str(error))
+
+
+def _has_a_reply(session: Session) -> bool:
+    return is_compacted(session) or any(message.role == "assistant" for message in session.messages)
 
 
 def _ran_in(session: Session, folder: Path, path: Path) -> bool:

@@ -23,6 +23,8 @@ _AGENTS = {
     "hermes": "Hermes",
     "openclaw": "OpenClaw",
     "opencode": "OpenCode",
+    "copilot-cli": "Copilot CLI",
+    "kimi-code": "Kimi Code",
 }
 # The usual causes, being dropped by the summariser or cut, go without saying.
 _CAUSES: dict[Cause | None, str] = {
