@@ -1,11 +1,15 @@
 import gzip
+import html
 import json
+import re
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from compactdiff.context.masking import find_secrets, mask_secrets, redact
+from compactdiff.context.masking.escapes import as_shown
 
 from support import shared
 
@@ -74,6 +78,88 @@ LABELLED = [
     "the password is «$uper5ecret»",
     "<password>«hunter2»</password>",
     "密码是«swordfish»请勿外传",
+    "資料庫密碼：«Abc12345»",
+    "密码（测试环境）：«Abc12345»",
+    "邮箱授权码 «qwe4rty7uio»",
+    "Password (admin): «hunter2»",
+    "Password for ann: «hunter2»",
+    "password - «hunter2»",
+    "`DB_PASSWORD` is `«hunter2»`",
+    "the key api_key=«9f8e7d6c5b4a»",
+    "NEXTAUTH_SECRET=«9f8e7d6c5b4a» PAGERDUTY_TOKEN=«9f8e7d6c5b4a» MINIMAX_API_KEY=«9f8e7d6c5b4a»",
+    # A name and a value, as two fields.
+    "env:\n  - name: SMTP_PASSWORD\n    value: «swordfish»\n  - name: PORT",
+    '    7→  - name: API_TOKEN\n    8→    value: "«9f8e7d6c5b4a»"',
+    "+  - name: SMTP_PASSWORD\r\n+    value: «hunter2»",
+    '[{"name": "SMTP_PASSWORD", "value": "«swordfish»"}]',
+    '{\n  "key": "api_key",\n  "type": "text",\n  "value": "«9f8e7d6c5b4a»"\n}',
+    '{"adminPassword": {"value": "«swordfish»"}}',
+    "ParameterKey=DBPassword,ParameterValue=«hunter2»",
+    '<add key="ApiKey" value="«9f8e7d6c5b4a»" />',
+    "<name>db.password</name>\n<value>«swordfish»</value>",
+    "<key>ClientSecret</key><string>«9f8e7d6c5b4a»</string>",
+    'variable "db_password" {\n  type = string\n  default = "«swordfish»"\n}',
+    "aws ssm put-parameter --name /app/password --type SecureString --value «hunter2»",
+    # Code.
+    "define( 'SMTP_PASSWORD', '«swordfish»' );",
+    'System.setProperty("ssl.keyStorePassword", "«hunter2»");',
+    'os.getenv("API_KEY", "«9f8e7d6c5b4a»")',
+    "headers.set('X-Api-Key', '«9f8e7d6c5b4a»')",
+    'source.setPassword("«hunter2»");',
+    'get(url, auth=("ann", "«hunter2»"))',
+    'process.env.JWT_SECRET || "«swordfish»"',
+    "${DB_PASSWORD:-«hunter2»}",
+    '#define WIFI_PASSWORD "«swordfish»"',
+    'const API_KEY: &str = "«9f8e7d6c5b4a»";',
+    'var password string = "«swordfish»"',
+    'char password[] = "«swordfish»";',
+    'secret = []byte("«swordfish»")',
+    'SECRET_KEY = b"«9f8e7d6c5b4a»"',
+    'password <- "«swordfish»"',
+    'mapsKey = "«9f8e7d6c5b4a9f8e7d6c5b4a»"',
+    'apiKey =\n    "«9f8e7d6c5b4a»";',
+    # Settings.
+    "ENV DB_PASSWORD «swordfish»",
+    "DB_PASSWORD ?= «hunter2»",
+    "DB_PASSWORD_PROD=«hunter2» API_KEY_2=«9f8e7d6c5b4a»",
+    "password: >-\n  «hunter2»\nuser: ann",
+    "password:\t«hunter2»",
+    "requirepass «hunter2»",
+    'psk="«hunter2»"',
+    "dbPass: «hunter2»",
+    "machine example.com login ann password «hunter2»",
+    "<db.password>«swordfish»</db.password>",
+    '<entry key="password">«hunter2»</entry>',
+    '{"auth": "«YW5uOmh1bnRlcjI=»"}',
+    "Authorization: «9f8e7d6c5b4a9f8e7d6c5b4a»",
+    "ALTER ROLE ann WITH PASSWORD '«swordfish»';",
+    "ALTER USER ann IDENTIFIED WITH caching_sha2_password BY '«swordfish»';",
+    "mysql://ann:«a/b#c?d»@db:3306/app",
+    "ann:«hunter2»@tcp(db:3306)/app",
+    "jdbc:oracle:thin:ann/«swordfish»@db:1521",
+    # Tables.
+    "| API key | `«9f8e7d6c5b4a»` |",
+    "|**密码**|«Abc12345»|",
+    "<tr><td>Password</td><td>«hunter2»</td></tr>",
+    "| user | password | port |\n|---|---|---|\n| ann | «hunter2» | 5432 |\n| bo | `«letmein9»` | 5433 |",
+    " id | api_key\n----+---------\n  1 | «9f8e7d6c5b4a»\n(1 row)",
+    "user,password,city\nann,«hunter2»,Lyon69\n",
+    # Commands.
+    "helm registry login example.com -u ann \\\n  -p «swordfish»",
+    "az login --service-principal -u app -p '«sword fish»'",
+    "mongosh -u ann -p «swordfish» app",
+    "redis-cli -h db -a «swordfish» ping",
+    "sqlcmd -U sa -P «swordfish»",
+    "ldapsearch -D cn=admin -w «swordfish»",
+    "smbclient //files/share -U ann%«swordfish»",
+    "htpasswd -bc .htpasswd ann «swordfish»",
+    "openssl rsa -in a.pem -passin pass:«swordfish»",
+    "keytool -list -storepass «swordfish»",
+    'echo "«swordfish»" | docker login -u ann --password-stdin',
+    "echo ann:«swordfish» | sudo chpasswd",
+    "gh secret set DEPLOY_URL --repo a/b -b «swordfish»",
+    'ConvertTo-SecureString "«swordfish»" -AsPlainText',
+    "npm config set _authToken «9f8e7d6c5b4a»",
 ]
 HARMLESS = [
     "max_tokens=4096",
@@ -109,6 +195,23 @@ HARMLESS = [
     "密码是错误的",
     "密码是8位数字",
     "密码是bcrypt加密的",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db1\n      key: password",
+    "- name: SECRET_NAME\n  value: shop-db-2024-v2",
+    "- name: DB_USER\n  value: shop2024",
+    "{name: 'password', value: newPassword}",
+    'fields = ["password", "address1"]',
+    'get_secret("prod-db-2024-v2")',
+    "rename `apiKey` to `accessKey`",
+    "PASSWORD_MIN_LENGTH=123456 SECRET_ARN=arn2024abcdef1 API_KEY_ID=9f8e7d6c5b4a",
+    "password:\n  minLength8: true",
+    "cacheKey = '9f8e7d6c5b4a9f8e7d6c5b4a'",
+    "auth: oauth2-proxy",
+    "| password | varchar(255) |\n| token | required |",
+    "| name | password |\n|---|---|\n| ann | yes |\n\nsee v2beta1 | v3beta1 | now",
+    "docker run --name mongo -p 27017:27017 mongo",
+    "docker login -u ann && mkdir -p build/out",
+    "docker login -u ann -p $PASSWORD",
+    "http://localhost:3000/users/ann@home and http://host:$PORT/@ann",
 ]
 
 
@@ -129,9 +232,45 @@ def test_only_the_value_after_a_label_is_masked(marked, padding):
     assert mask_secrets(masked) == masked
 
 
+def every_character(text):
+    return re.sub(r"[^\w\s]", lambda mark: f"\\u{ord(mark[0]):04x}", text)
+
+
+SPELLINGS = {
+    "JSON": lambda text: json.dumps({"output": text}),
+    "JSON within JSON": lambda text: json.dumps(json.dumps({"output": text})),
+    "escaped slashes": lambda text: json.dumps(text).replace("/", "\\/"),
+    "escaped marks": every_character,
+    "colour": lambda text: re.sub(r"\w+", "\x1b[1;32m\\g<0>\x1b[0m", text),
+    "colour in JSON": lambda text: json.dumps(re.sub(r"\w+", "\x1b[36m\\g<0>\x1b[m\x1b[K", text)),
+    "HTML": html.escape,
+    "URL": lambda text: re.sub("[ -~]", lambda mark: quote(mark[0], safe=""), text),
+    "zero-width spaces": "\u200b".join,
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_no_escape_or_colour_hides_a_secret(spelling):
+    spell, shown = SPELLINGS[spelling], []
+    for marked in [*LABELLED, *(f"用«{key}»" for key in KEYS)]:
+        if spelling in ("HTML", "URL") and "\\" in marked:  # Nobody escapes those twice over.
+            continue
+        masked = mask_secrets(spell(re.sub("[«»]", "", marked)))
+        words = re.findall(r"\w{5,}", " ".join(re.findall("«(.*?)»", marked)))
+        if "[secret]" not in masked or any(word in as_shown(masked) for word in words):
+            shown.append(marked)
+    assert not shown
+
+
+def test_only_the_secret_goes_from_between_colour_codes():
+    line = "\x1b[31mfailed\x1b[0m \x1b[36mtoken\x1b[0m=\x1b[35m{}\x1b[0m\x1b[1Cnow"
+    assert mask_secrets(line.format("9f8e\x1b[1m7d6c5b4a")) == line.format("[secret]")
+
+
 @pytest.mark.parametrize("text", HARMLESS)
 def test_code_and_talk_about_secrets_are_left_alone(text):
-    assert redact(text) == text
+    assert mask_secrets(text) == text
+    assert mask_secrets(json.dumps(text)) == json.dumps(text)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\\n", "\n    12→"])
@@ -150,6 +289,8 @@ def test_a_private_key_block_is_masked_even_if_cut_off(newline, end):
         ("write to ann.lee+x@mail.example.co.uk.", "write to [email]."),
         ("邮箱是ann@example.cn，电话13812345678。", "邮箱是[email]，电话[phone]。"),
         ("a\\nann@example.com", "a\\n[email]"),
+        ("?to=ann%40example.com \\/home\\/ann \x1b[1m13812345678", "?to=[email] ~ \x1b[1m[phone]"),
+        ("write to ann.lee@exa…", "write to [email]…"),
         ("+86 138 1234 5678 or 010-12345678", "[phone] or [phone]"),
         ("call (415) 555-0132, 415-555-0132 or +44 20 7946 0958", "call [phone], [phone] or [phone]"),
         ("my phone number is 4155550132", "my phone number is [phone]"),
@@ -201,7 +342,8 @@ PIECES = [
         "hunter2",
         "123456",
     ),
-    *("mysql -p", "curl -u a:", "--password "),
+    *("mysql -p", "curl -u a:", "--password ", "login -p ", "value", "(", ")", "|", "\t", ">", "</"),
+    *("\x1b[0m", "%22", "%5C", "&quot;", "\\u0022", "/"),
     *("://a:", "@", "b.co", "/home/", "C:\\Users\\", "13812345678", "Bearer ", "Cookie: ", "é", KEYS[0]),
 ]
 FRAGMENTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)

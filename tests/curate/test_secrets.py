@@ -47,7 +47,7 @@ def test_a_heading_labels_the_cells_below_it(table):
     masking = {"masking": "secrets"}
     for result in (filter_text(table, **masking), peek(table), peek(table, rows="1-", **masking)):
         assert "shop,[secret],4096" in result.text
-    assert PASSWORD in filter_text(table).text and PASSWORD in peek(table, rows="1-").text
+    assert PASSWORD in filter_text(table, masking="none").text and PASSWORD in peek(table, rows="1-").text
 
 
 @pytest.mark.parametrize("gap", range(165, 200, 5))
@@ -129,3 +129,32 @@ def test_a_key_labels_its_values_in_a_summary_of_json():
     assert "api_key: [secret] ×10" in text and '"password":"[secret]"' in text
     assert not shows(text) and "4815" not in text
     assert "481516 to 481525" in peek(json.dumps(rows).encode(), summary=True).text
+
+
+@pytest.mark.parametrize("detail", ["zoe.quill@mail.wvxy.org", "+44 20 7946 0958", "/home/zoequill"])
+def test_no_cut_shows_a_part_of_a_personal_detail(detail):
+    def leaks(text, **part):
+        shown = re.sub(r"\[\w{12}\]", "", peek(text.encode(), masking="redact", **part).text)
+        return re.search("zoe|uill|wvxy|44 2|794|958", shown)
+
+    line = f"ask {detail} today"
+    for cut in range(1, len(line)):
+        assert not leaks(line, region=f"1-{cut}") and not leaks(line, region=f"{cut + 1}-")
+    for gap in range(135, 200):
+        assert not leaks("-" * gap + f" {line}")
+        assert not leaks("x " * 300 + "needle" + "-" * gap + f" {line}", keyword="needle")
+    assert detail[:6] in masked(line, region="1-10")
+
+
+def test_a_value_on_the_line_after_its_name_is_masked_in_a_range():
+    assert masked(f"- name: DB_PASSWORD\n  value: {PASSWORD}\n", lines=2) == "2\t  value: [secret]"
+
+
+def test_filter_masks_unless_the_text_must_stay_exact():
+    text = f"DB_PASSWORD={PASSWORD}"
+    assert (
+        filter_text(text).text
+        == filter_text(text, safe=True, masking="secrets").text
+        == "DB_PASSWORD=[secret]"
+    )
+    assert filter_text(text, safe=True).text == text

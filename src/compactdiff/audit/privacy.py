@@ -1,22 +1,25 @@
 """Keep a session's secrets out of whatever is shown of it."""
 
+import json
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.context.masking import find_secrets, mask_secrets, redact
+from compactdiff.context.masking import SECRET, Hidden, find_hidden, hide, joined
+from compactdiff.context.masking import Masking as Masking
+from compactdiff.context.masking.escapes import as_shown, find_as_shown
+from compactdiff.context.masking.scanner import Span
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 
-Masking = Literal["secrets", "redact", "none"]
 _Value = TypeVar("_Value")
 
-_MASKINGS: dict[Masking, Callable[[str], str]] = {"secrets": mask_secrets, "redact": redact, "none": str}
 _SHORTEST_LEARNED = 6  # A shorter password is as likely an ordinary word elsewhere.
 _MOST_LEARNED = 500
+_SHORTEST_PART, _LONGEST_PART = 4, 200
 _FREE_TEXT = frozenset(
     {
         "text",
@@ -36,17 +39,22 @@ _FREE_TEXT = frozenset(
 
 
 class Mask:
-    """Masks text. It learns the secrets of `messages`, to know them again without their labels."""
+    """Masks text. It learns what `messages` hide, to know it again without its label, or cut short."""
 
     def __init__(self, masking: Masking, messages: Iterable[Message] = ()) -> None:
-        self._apply = _MASKINGS[masking]
+        self._masking = masking
         self._clean: set[str] = set()
-        self._learned = None if masking == "none" else self._learn(messages)
+        self._learned = self._learn(messages) if masking != "none" else {}
+        secrets = sorted((text for text, mask in self._learned.items() if mask == SECRET), key=len)
+        self._secrets = re.compile("|".join(map(re.escape, reversed(secrets)))) if secrets else None
 
     def __call__(self, text: str) -> str:
-        is_clean = self._apply is mask_secrets and text in self._clean
-        text = well_formed(text) if is_clean else self._apply(well_formed(text))
-        return self._learned.sub("[secret]", text) if self._learned else text
+        found = [] if text in self._clean else find_hidden(text, self._masking)
+        if self._secrets:
+            found += (Hidden(*span, SECRET) for span in find_as_shown(self._find_learned, text))
+        if self._learned and "…" in text:
+            found += self._cut_short(text)
+        return well_formed(hide(text, joined(found)) if found else text)
 
     def values(self, value: _Value) -> _Value:
         """A copy of a report, or of a part of one, with all its free text masked."""
@@ -68,16 +76,41 @@ class Mask:
             return replace(value, **changed)
         return value
 
-    def _learn(self, messages: Iterable[Message]) -> re.Pattern[str] | None:
-        secrets: dict[str, None] = {}
+    def _learn(self, messages: Iterable[Message]) -> dict[str, str]:
+        """Each hidden text with its mask, as it was written, as it is shown, and as JSON would write it."""
+        learned: dict[str, str] = {}
         for message in messages:
             text = message.full_text
-            if not (spans := find_secrets(text)) and text is message.text:
+            if not (hidden := find_hidden(text, self._masking)) and text is message.text:
                 self._clean.add(text)  # The search is most of what masking costs.
-            for value in (text[start:end] for start, end in spans):
+            for start, end, mask in hidden:
+                shown = as_shown(text[start:end])
                 # What a program printed after "password:" is often a plain word; what the user typed is not.
-                if len(value) >= _SHORTEST_LEARNED and (message.user_words or not value.isalpha()):
-                    secrets[value] = None
-        secrets.pop("[secret]", None)
-        longest_first = sorted(list(secrets)[:_MOST_LEARNED], key=len, reverse=True)
-        return re.compile("|".join(map(re.escape, longest_first))) if secrets else None
+                is_telling = len(shown) >= _SHORTEST_LEARNED and (message.user_words or not shown.isalpha())
+                if is_telling and shown != SECRET and len(learned) < _MOST_LEARNED:
+                    escaped = json.dumps(shown, ensure_ascii=False)[1:-1]
+                    learned |= dict.fromkeys((text[start:end], shown, escaped), mask)
+        return learned
+
+    def _find_learned(self, text: str) -> Iterator[Span]:
+        return (match.span() for match in self._secrets.finditer(text)) if self._secrets else iter(())
+
+    def _cut_short(self, text: str) -> Iterator[Hidden]:
+        """The start of something learned before an ellipsis, and the end of one after it."""
+        for cut in re.finditer("…", text):
+            at, past = cut.span()
+            ending, opening = text[max(at - _SHORTEST_PART, 0) : at], text[past : past + _SHORTEST_PART]
+            for whole, mask in self._learned.items():
+                for length in _lengths(whole, ending):
+                    if text.endswith(whole[:length], 0, at):
+                        yield Hidden(at - length, at, mask)
+                for length in _lengths(whole[::-1], opening[::-1]):
+                    if text.startswith(whole[-length:], past):
+                        yield Hidden(past, past + length, mask)
+
+
+def _lengths(whole: str, ending: str) -> Iterator[int]:
+    """Those of the starts of `whole` that end in `ending`."""
+    place = -1
+    while len(ending) == _SHORTEST_PART and (place := whole.find(ending, place + 1, _LONGEST_PART)) >= 0:
+        yield place + len(ending)

@@ -1,4 +1,4 @@
-"""Cut text without showing a part of a secret, which no later masking would recognise."""
+"""Cut text without showing a part of a secret or an address, which no later masking would recognise."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -7,11 +7,12 @@ from functools import cached_property
 from itertools import chain, pairwise
 from operator import itemgetter
 
-from compactdiff.context.masking import find_secrets, mask_secrets
-from compactdiff.context.text import shorten
+from compactdiff.context.masking import Hidden, Masking, find_hidden, mask_secrets
+from compactdiff.context.text import one_line, shorten
 
 REACH = 16 * 1024
 """The characters on each side of a text in which the rest of a secret, or its label, is looked for."""
+_LONGEST_ADDRESS = 160
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Uncut:
     """A text whose secrets are found while it is whole. `before` and `after` are what stands round it."""
 
     text: str
-    masks: bool = True
+    masking: Masking = "secrets"
     before: str = ""
     after: str = ""
 
@@ -27,9 +28,9 @@ class Uncut:
         """Whatever it holds of a secret is masked. Line breaks stay, so that lines keep their numbers."""
         end = len(self.text) if end is None else min(end, len(self.text))
         pieces: list[str] = []
-        while start < end and (secret := self._next_secret(start)) and secret[0] < end:
-            first, last = max(secret[0], start), min(secret[1], end)
-            pieces += self.text[start:first], "[secret]", "\n" * self.text.count("\n", first, last)
+        while start < end and (secret := self._next_secret(start)) and secret.start < end:
+            first, last = max(secret.start, start), min(secret.end, end)
+            pieces += self.text[start:first], secret.mask, "\n" * self.text.count("\n", first, last)
             start = last
         return "".join(pieces) + self.text[start:end]
 
@@ -37,26 +38,26 @@ class Uncut:
         """A range in parts of about `length`, each with its start. No secret is spread over two."""
         while start < end:
             cut = start + length
-            if (secret := self._next_secret(cut)) and secret[0] < cut:
-                cut = secret[1]
+            if (secret := self._next_secret(cut)) and secret.start < cut:
+                cut = secret.end
             yield start, self.part(start, min(cut, end))
             start = cut
 
-    def _next_secret(self, position: int) -> tuple[int, int] | None:
+    def _next_secret(self, position: int) -> Hidden | None:
         place = bisect_right(self._secrets, position, key=itemgetter(1))
         return self._secrets[place] if place < len(self._secrets) else None
 
     @cached_property
-    def _secrets(self) -> list[tuple[int, int]]:
-        spans = find_secrets(self.before + self.text + self.after) if self.masks else []
-        return [(start - len(self.before), end - len(self.before)) for start, end in spans]
+    def _secrets(self) -> list[Hidden]:
+        found, shift = find_hidden(self.before + self.text + self.after, self.masking), len(self.before)
+        return [Hidden(start - shift, end - shift, mask) for start, end, mask in found]
 
 
-def uncut_blocks(blocks: Iterable[str], *, masks: bool) -> Iterator[Uncut]:
+def uncut_blocks(blocks: Iterable[str], masking: Masking) -> Iterator[Uncut]:
     """Only those that a part is taken from are ever searched."""
     before = ""
     for block, following in pairwise(chain(blocks, [""])):
-        yield Uncut(block, masks, before, following[:REACH])
+        yield Uncut(block, masking, before, following[:REACH])
         before = (before + block[-REACH:])[-REACH:]
 
 
@@ -64,7 +65,13 @@ def preview(text: str, length: int = 160) -> str:
     """A line for a card. Nobody asked for it, so it shows no secret, not even one that is cut short."""
     read = length * 8
     masked = mask_secrets(text) if len(text) <= read else Uncut(text[: read + REACH]).part(0, read)
-    return shorten(masked, length)
+    line = shorten(masked, length)
+    if line.endswith("…"):
+        # It ends before an address or a number, instead of inside it, so that `redact` has no half to miss.
+        cut = len(line) - 1
+        personal = find_hidden(one_line(masked)[: cut + _LONGEST_ADDRESS], "redact")
+        line = line[: next((start for start, end, _ in personal if start < cut < end), cut)] + "…"
+    return line
 
 
 def shortened(text: str, length: int) -> str:

@@ -56,7 +56,7 @@ def filter_text(
     outline: bool = False,
     safe: bool = False,
     explain: bool = False,
-    masking: Masking = "none",
+    masking: Masking | None = None,
     encoding: str | None = None,
     store: "Store | None" = None,
     conversation: str = "filter",
@@ -66,7 +66,7 @@ def filter_text(
     `name` helps to detect the type, and `kind` settles it. Rows and lines that match `query` are kept first.
     Code and diffs come back unchanged, unless `outline` is set. `safe` also leaves alone whatever else might
     be a file under edit, and drops no value. `explain` ends the text with a line on what was left out.
-    A `store` gets the original, if anything was.
+    Secrets are masked, unless `safe` or `masking` says otherwise. A `store` gets the original, if it changed.
     """
     if not isinstance(content, str | bytes | Path):
         raise InputError(f"cannot filter a {type(content).__name__}; give text, bytes or a Path")
@@ -80,6 +80,7 @@ def filter_text(
     if fields and found not in ("json", "csv", "xlsx"):
         raise InputError(f"{file.name} is {found}, which has no fields; give JSON or a table, or no fields")
 
+    masking = masking or ("none" if safe else "secrets")
     mask = Mask(masking) if masking != "none" else str
     # Secrets are known by their labels, which a table takes away. Markup has to go first instead.
     text = original if found == "html" or masking == "none" else mask(mask_columns(original, found))
@@ -110,7 +111,7 @@ def _read(file: File) -> tuple[str, str | None]:
     """The text of a file, and its kind if it is not a text file."""
     kind = binary_kind(file)
     if kind == "pdf":
-        return PdfReader(file, masks=False).text(), kind
+        return PdfReader(file, "none").text(), kind
     if kind == "docx":
         return docx_markdown(file), kind
     if kind == "xlsx":

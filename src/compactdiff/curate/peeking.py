@@ -58,15 +58,16 @@ def peek(
     given = {"pages": pages, "lines": lines, "rows": rows, "sheet": sheet, "region": region, "size": size}
     given |= {"keyword": (keyword or "").strip(), "summary": summary or None}
     asked = {option: str(value) for option, value in given.items() if value not in (None, "")}
-    masks = masking != "none" or not asked
-    reader = None if found == "image" else reader_for(file, found, asked.get("sheet"), masks=masks)
+    if masking == "none" and not asked:
+        masking = "secrets"
+    reader = None if found == "image" else reader_for(file, found, asked.get("sheet"), masking)
     options = reader.options if reader else _IMAGE_OPTIONS
     _check_options(asked, options, f"{file.name} is {found}")
 
     image = None
     if not asked:
         structure = reader.card() if reader else images.image_card(file)
-        shown = _card(file, file.id, found, structure, options, budget)
+        shown = _card(file, file.id, found, list(map(Mask(masking), structure)), options, budget)
     elif reader is None or (isinstance(reader, PdfReader) and asked.keys() & {"region", "size"}):
         image, about = _picture(file, reader, asked.get("pages", "1"), asked.get("region"), size)
         shown = fit(about, budget)
@@ -96,10 +97,10 @@ def card(
     file = File.of(text, name)
     kind = text_kind(text, name)
     try:
-        reader = reader_for(file, kind, None, masks=True)
+        reader = reader_for(file, kind, None, "secrets")
         structure = reader.card()
     except InputError:  # Whatever a tool gave back still has lines.
-        reader = reader_for(file, "text", None, masks=True)
+        reader = reader_for(file, "text", None, "secrets")
         structure = reader.card()
     if store:
         store.save(conversation, [message], reason="peek")

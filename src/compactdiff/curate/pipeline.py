@@ -67,7 +67,7 @@ def _excerpt(text: str, filtered: Result, budget: int) -> str:
     """The errors and notable rows; of other text both ends, as a command's outcome comes last."""
     if filtered.kind in _KINDS_THAT_FILTER_WELL:
         with suppress(CompactdiffError):
-            return filter_text(text, budget=budget).text
+            return filter_text(text, budget=budget, masking="none").text
     lines = filtered.text.rstrip().split("\n")
     return fit_ranked(
         lines, [-min(place, 2 * (len(lines) - 1 - place)) for place in range(len(lines))], budget

@@ -1,81 +1,146 @@
-"""Secrets known by the label before them, in settings, code, commands and prose."""
+"""Secrets known by the label before or above them, in settings, code, commands, tables and prose."""
 
 import re
 
-from compactdiff.context.masking.scanner import Shape, Span
+from compactdiff.context.masking.scanner import GAP, LINE_BREAK, OPENING_QUOTE, QUOTE, Scanner, Shape, Span
 from compactdiff.context.masking.values import is_code_name, is_placeholder, is_plain_word, looks_random
 
-_ASSIGNS = r"""(?P<assigns>
-    (?:\\*["']\]?|\*\*|`)?[ \t]{0,24}(?::\ ?(?:str|string)\ =|:=|=>|=(?!=)|:(?!:)|：)(?:\*\*\ )?)"""
+# The ways in which a value is joined to its label. A file viewer or a diff may mark each line.
+_NEXT_LINE = rf"(?:{LINE_BREAK}(?:{GAP}\d{{1,6}}(?:[→\t|:-]|\\++t))?(?:[-+\#>](?=\s))?{GAP})"
+_SPACE = rf"{GAP}{_NEXT_LINE}?"
+_ASSIGNS = rf"""(?P<assigns>
+    (?:(?:\ \(|（)[^()（）"\\\n]{{1,30}}+[)）])?{GAP}
+    (?: (?::\ ?[\w&.|<>\[\] ]{{1,30}}?|(?<=\ )string|\[\d*\])\ ?=(?=\ ?\w?{QUOTE})  # with a type
+      | \)?\ ?(?:\|\||\?\?|or)(?=\ \\*+["']) | :-(?=[^\s}}]{{1,128}}+\}})  # a default
+      | [:?]=|=>|=(?!=)|:(?!:)|[：＝]|<-(?=\ )
+    )(?:\*\*\ )?)"""
+_PAIRS = rf"""(?P<pairs>(?:</\w{{1,16}}>|,|:?\ ?\{{)?{_SPACE}(?!Default:)
+    (?: (?:{QUOTE}?(?i:type|description|sensitive|secure|id|name){QUOTE}?{GAP}[:=]{GAP}
+           (?:{QUOTE}[^"'\\\n]{{0,100}}+{QUOTE}|\w++),?
+         | --[\w-]++\ [^\s"'\\]++){_SPACE}){{0,3}}?
+    (?: {QUOTE}?(?i:(?:parameter)?value|default){QUOTE}?{GAP}[:=](?![=:])
+      | <(?:value|string)> | --(?:value|body|secret-string)[ =]))"""
 _SAYS = (
-    r"(?P<says>(?:\ (?:for|of|to|on)(?:\ [\w.@-]{1,40}){1,3}?)?(?:\ is|\ was|\ to|'s)"
-    r"(?:\ now|\ still)?:?(?=\ )"
+    r"(?P<says>(?:\ (?:for|of|to|on)(?:\ [\w.@-]{1,40}(?<!\.)){1,3}?)?(?:(?:\ is|\ was|\ to|'s)"
+    r"(?:\ now|\ still)?:?|:)(?=\ )"
     r"|\ ?(?:就|还|现在|已经?)?(?:是|为|(?:改|换|设|设置|修改|重置|更新)[成为])[:：]?)"
 )
+_ELEMENT = r"""(?P<element>(?:\ [\w:]{1,20}+=\\*+"[^"\\\n]{0,40}+\\*+"){0,3}>(?=[^\s<]{4,256}+</))"""
+_ARGUMENT = rf"(?P<argument>(?:(?<=[\"']),\ ?|\()(?={QUOTE}))"
+_CELL = rf"(?P<cell>{GAP}[|│｜]|\ (?:[-–—→]|->)\ |</t[dh]>{_SPACE}<td>)"
+_BELOW = rf"(?P<below>{GAP}[:=：]{GAP}(?:[|>][-+]?)?{_NEXT_LINE})"
+_JOINED = rf"""(?:{QUOTE}\]?|\*\*)?
+    (?:{_PAIRS}|{_BELOW}|{_ASSIGNS}|{_SAYS}|{_ELEMENT}|{_ARGUMENT}|{_CELL})"""
+_QUALIFIER = r"(?P<qualifier>\d{1,2}|(?:[_-][A-Za-z\d]{1,16}+){1,3}+|[A-Z][a-z]{2,14}+\d{0,2})??"
 # No form of value can take in half of a JSON escape, or the quote that ends a JSON string.
-_VALUE = r"""
-    (?: "(?![\s,:;)\]}+])(?P<double>(?:[^"\\\n]|\\.){1,8192}+)"
-      | \\"(?![\s,:;)\]}+])(?P<escaped>(?:[^"\\\n]|\\\\\\"|\\[^"]){1,8192}+)\\"
-      | ['`](?![\s,:;)\]}+])(?P<single>(?:[^'`"\\\n]|\\\\){1,8192}+)['`]
-      | [“「‘](?P<curly>[^”」’"\\\n]{1,128}+)[”」’]
-      | (?:\\?["'](?![\s,:;)\]}+]))?(?P<bare>(?:(?![\\"'`,;()\[\]{}<>]|&[\w.-]{1,40}=|&&)[!-~])++)
+_VALUE = rf"""
+    (?:(?:SecretStr|\[\]byte|Some|String::from|Buffer\.from)\((?={QUOTE}))?(?:(?:[bru@]|""|'')(?={QUOTE}\w))?
+    (?: "(?![\s,:;)\]}}+])(?P<double>(?:[^"\\\n]|\\.){{1,8192}}+)"
+      | (?P<depth>\\(?:\\\\)*+)"(?![\s,:;)\]}}+])
+        (?P<escaped>(?:[^"\\\n]|(?P=depth)\\(?P=depth)"|\\++[^"]){{1,8192}}+)(?P=depth)"
+      | \\*+['`](?![\s,:;)\]}}+])(?P<single>(?:[^'`"\\\n]|\\\\){{1,8192}}+)\\?['`]
+      | [“「‘](?P<curly>[^”」’"\\\n]{{1,128}}+)[”」’]
+      | {OPENING_QUOTE}(?P<bare>(?:(?![\\"'`,;()\[\]{{}}<>]|&[\w.-]{{1,40}}=|&&|(?(cell)\||(?!)))[!-~])++)
     )"""
+_PASSWORDS = "password passwd passphrase passcode 密码 密碼 口令 授权码"
+_SHORT_PASSWORDS = "pass pwd pw psk"
+_TOKENS = "secret token key credential authorization auth signature sig jwt salt"
+_TOKENS += " 密钥 秘钥 私钥 令牌 凭证 密鑰 金鑰"
+
 # A password may go on past a comma or bracket, unless the next setting starts there.
-_REST_OF_WORD = re.compile(r"(?:[,;()\[\]{}<>](?![\w.-]{1,40}[=:])[\w!#-&*+./:=?@^|~-]{1,40}){0,8}", re.ASCII)
-_CLAUSE_END = re.compile(r"""[ \t]*(?:$|[\n\r"'`\\,.!，。；！]|\#|(?:and|so|but|please)\b|请|别|不要)""")
-_PATH_OR_FLAG = re.compile(r"--|~/|https?:|\.{0,2}/?[a-z.]{2,}/[a-z0-9_.-]+(?:/|\.[a-z]+$)")
-_NAME_END = re.compile(r"[\w.?&-]*$", re.ASCII)
-_GUARDED = re.compile(
-    r"(?:api|access|secret|private|auth|signing|encryption|master|license|account|app|subscription)[-_ ]?key"
-    r"|(?:api|access|auth|refresh|session|bearer|bot)[-_ ]?token|secret|密钥|秘钥|私钥|令牌"
+_REST_OF_WORD = re.compile(
+    r"(?:[,;()\[\]{}<>](?![\w.-]{1,40}[=:]|/)[\w!#-&*+./:=?@^|~-]{1,40}){0,8}", re.ASCII
 )
-_PUBLIC = re.compile(r"pub|page|next|continuation|cache|idempotency|primary|foreign|partition|sort|max")
-
-
-def _labelled(label: str) -> str:
-    return rf"(?x)(?P<label>(?i:{label}))(?:{_ASSIGNS}|{_SAYS}|(?=\ )|(?<=[^\x00-\x7f]))[ \t]{{0,24}}{_VALUE}"
+_CLAUSE_END = re.compile(r"""[ \t]*(?:$|[\n\r"'`\\,.!，。；！}]|\#|</|(?:and|so|but|please)\b|请|别|不要)""")
+_LINE_END = re.compile(r"""(?:\\*["'])?,?[ \t]*(?:$|[\n\r";)]|\\+[rn])""")
+_PATH_OR_FLAG = re.compile(r"--|~/|https?:|\.{0,2}/?[a-z.]{2,}/[a-z0-9_.-]+(?:/|\.[a-z]+$)")
+_NAME_END = re.compile(r"(?:\\[nrt])?+([\w.?&-]*)$", re.ASCII)
+_SETS = re.compile(r"""(?:\b(?:ENV|ARG|setx|setenv|set|define) |(?i:define|set|put)\w*\( ?\\*["'])$""")
+_GUARDED = re.compile(
+    r"(?:api|access|secret|private|auth|signing|encryption|master|license|account|app|subscription|shared)"
+    r"[-_ ]?key|(?:api|access|auth|refresh|session|bearer|bot)[-_ ]?token|secret|[^\x00-\x7f]"
+)
+_PUBLIC = re.compile(
+    r"(?:public|publishable|pub|page|next|continuation|cache|idempotency|primary|foreign|partition|sort|max)"
+    r"[-_ ]?(?:key|token)|public"
+)
+_DESCRIBES = re.compile(
+    r"(?:id|name|file|path|dir|ur[il]|arn|ref|type|env|var|header|field|prefix|pattern|regex|format|version"
+    r"|alg\w*|method|mode|policy|provider|endpoint|host|user|email|label|hint|error|message|length|size|count"
+    r"|ttl|time\w*|date|expir\w*|[-_]at|hash|digest|fingerprint|encrypted|sha\d*|stdin)s?$",
+    re.IGNORECASE,
+)
+"""The last word of a name, such as `SECRET_ARN`, for something about a secret."""
 
 
 class _Candidate:
     """What follows a label, and how it is joined to it."""
 
     def __init__(self, match: re.Match[str]) -> None:
-        group = match.lastgroup or 0
+        group, text = match.lastgroup or 0, match.string
+        self.label = match["label"]
         self.quoted = group != "bare"
         self.value = match[group] if self.quoted else match[group].rstrip(".:?")
         self.span = match.start(group), match.start(group) + len(self.value)
-        self.before = match.string[max(0, match.start() - 32) : match.start()]
-        self.name = _NAME_END.search(self.before)[0] + match["label"]  # type: ignore[index]
-        self.after = match.string[self.span[1] : self.span[1] + 8]
-        self.flag = self.name.startswith("--") and match["assigns"] in (None, "=") and match["says"] is None
+        self.after = text[self.span[1] : self.span[1] + 8]
+        self.before = text[max(0, match.start() - 48) : match.start()]
+        prefix = _NAME_END.search(self.before)[1]  # type: ignore[index]
+        self.name, self.before = prefix + self.label, self.before.removesuffix(prefix)
+        equals = match["assigns"] == "="
         self.said = match["says"] is not None
-        self.joined = bool(match["assigns"]) or self.said or self.flag
-        self.query = match["assigns"] == "=" and ("?" in self.name or "&" in self.name)
-        self.environment = match["assigns"] == "=" and match["label"].isupper()
-
-    @property
-    def literal(self) -> bool:
+        self.spaced = not any(match.group("assigns", "pairs", "says", "element", "argument", "cell", "below"))
+        is_option = self.name.startswith("--") or (self.name[0] == "-" and self.before.endswith(" "))
+        self.flag = is_option and (equals or self.spaced)
+        self.query = equals and ("?" in self.name or "&" in self.name)
+        is_set = (self.spaced or match["argument"]) and _SETS.search(self.before) and self.name != self.label
+        self.environment = self.label.isupper() and bool(equals or is_set or (self.spaced and self.quoted))
+        self.assigned = bool(match["assigns"] or match["pairs"] or match["element"])
+        # A name with more to it, or a value that only stands near, leaves it to the value to look the part.
+        self.joined = (self.assigned or self.said or self.flag or self.environment) and not match["qualifier"]
+        self.literal = self.joined and bool(
+            self.quoted or self.flag or self.query or self.environment or match["element"]
+        )
         """Whether it stands where a variable's name cannot."""
-        return self.joined and (self.quoted or self.flag or self.query or self.environment)
+        self._match = match
 
     @property
-    def may_be_code(self) -> bool:
-        return not self.literal and not self.said
+    def is_unrelated(self) -> bool:
+        """Whether the two only happen to be neighbours, as the items of a list are."""
+        match = self._match
+        if qualifier := match["qualifier"]:
+            return not (self.assigned or self.flag) or _DESCRIBES.search(qualifier) is not None
+        if match["says"] and match.start("says") > match.end("label"):  # "rename `api_key` to `apiKey`"
+            return not looks_random(self.value)
+        if match["below"]:
+            return not _LINE_END.match(self.after) or match["bare"] not in (None, self.value)
+        if match["argument"] == "(":
+            return re.search("(?i)get|read|fetch|load|delete", self.name) is not None
+        return bool(match["argument"]) and not re.search(r"""\( ?\\*["']$""", self.before)
 
     @property
     def stands_in(self) -> bool:
         """Whether it is a placeholder, a path, another flag or code, instead of a value."""
         if is_placeholder(self.value) or self.after.startswith("...") or _PATH_OR_FLAG.match(self.value):
             return True
-        if self.quoted:
+        if self.quoted and self.joined:
             return re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", self.value) is not None
-        is_call = self.after.startswith(("(", "[", "{", "<")) and re.fullmatch(r"[\w.:&*]+", self.value)
-        return bool(is_call) or (self.may_be_code and is_code_name(self.value))
+        is_call = re.match(r"[(\[{]|<(?!/)", self.after) and re.fullmatch(r"[\w.:&*]+", self.value)
+        return bool(is_call) or (not self.literal and not self.said and is_code_name(self.value))
+
+    def is_mixed(self, length: int) -> bool:
+        return len(self.value) >= length and looks_random(self.value)
 
 
-def _password(match: re.Match[str]) -> Span | None:
+def _secret(match: re.Match[str]) -> Span | None:
     found = _Candidate(match)
-    if not _is_password(found):
+    label = found.label.lower()
+    if label in _PASSWORDS.split():
+        is_secret = _is_password(found)
+    elif label in _SHORT_PASSWORDS.split():
+        is_secret = _is_short_password(found)
+    else:
+        return found.span if _is_token(found) and not found.is_unrelated else None
+    if not is_secret or found.is_unrelated:
         return None
     start, end = found.span
     is_number = re.fullmatch(r"[\d.eE+-]+", found.value)
@@ -95,51 +160,84 @@ def _is_password(found: _Candidate) -> bool:
     if len(value) < 4 or " " in value:
         return False
     if not found.joined:
-        return len(value) >= 6 and (looks_random(value) or value.isdigit())
+        return found.is_mixed(6) or re.fullmatch(r"\d{6,}|\w+[@#$!%&]\w{3,}\W?", value, re.ASCII) is not None
     is_word = value.replace("-", "").isalpha()
     return not is_word or _CLAUSE_END.match(found.after) is not None
 
 
-def _short_password(match: re.Match[str]) -> Span | None:
+def _is_short_password(found: _Candidate) -> bool:
     """`pass` and `pwd` mean other things too, so they count only as the name of a setting."""
-    found = _Candidate(match)
-    is_setting = found.name[:-3].rstrip("pP").endswith(("_", "--")) or found.query
-    if is_setting and (found.environment or found.flag or found.query):
-        return _password(match)
-    is_whole = is_setting or found.name == match["label"]
-    is_verdict = match["label"] == "PASS"
-    return _password(match) if match["assigns"] and is_whole and not is_verdict and _mixed(found, 6) else None
+    prefix = found.name.removesuffix(found.label)
+    is_part = prefix.endswith(("_", "-", ".")) or (prefix[-1:].islower() and found.label.istitle())
+    is_setting = prefix.rstrip("pP").endswith(("_", "--")) or prefix in ("require", "-store", "-key")
+    if (is_setting and (found.environment or found.flag)) or found.query:
+        return _is_password(found)
+    is_named = (is_setting or is_part or not prefix) and found.name != "PASS"
+    is_joined = (found.assigned and found.joined) or prefix == "require"
+    return is_named and is_joined and found.is_mixed(6) and _is_password(found)
 
 
-def _token(match: re.Match[str]) -> Span | None:
+def _is_token(found: _Candidate) -> bool:
     """Machines choose tokens and keys, and the words have other senses, so the value must look the part."""
-    found = _Candidate(match)
-    if len(found.value) < 6 or " " in found.value or not found.value.isascii() or found.stands_in:
-        return None
-    name = found.name.lower()
-    if _PUBLIC.search(name):
-        return None
-    if _GUARDED.search(name) or _GUARDED.match(found.before[-4:].lower() + name):
-        is_secret = _mixed(found, 6 if found.joined else 12) or (
-            found.literal and not is_plain_word(found.value)
-        )
-    elif name.endswith(("key", "sig", "signature")):
-        is_secret = (found.query or found.flag or ("_KEY" in found.name and found.joined)) and _mixed(
-            found, 16
-        )
-    else:
-        is_secret = found.environment or _mixed(found, 8 if found.joined else 20)
-    return found.span if is_secret else None
+    value, name = found.value, found.name.lower()
+    if len(value) < 6 or " " in value or not value.isascii() or _PUBLIC.search(name) or found.stands_in:
+        return False
+    if _GUARDED.search(name) or (name == found.label.lower() and found.before.lower().endswith("api ")):
+        return found.is_mixed(6 if found.joined else 12) or (found.literal and not is_plain_word(value))
+    # One long run of letters and digits, unlike the path, slug or UUID that a key often is.
+    runs = re.findall(r"[A-Za-z\d+]{20,}", value) if ":" not in value else ()
+    is_dense = any(looks_random(run) and len(re.findall(r"\d|[a-z][A-Z]", run)) > 4 for run in runs)
+    if name.endswith(("key", "sig", "signature")):
+        is_named = found.query or found.flag or ("_KEY" in found.name and not found.spaced)
+        return (is_named and found.is_mixed(16)) or (is_dense and name.endswith("key") and found.assigned)
+    if name.endswith(("auth", "authorization", "jwt", "salt")):
+        is_base64 = re.fullmatch(r"(?=.*[a-z][A-Z\d])(?=.*[A-Z])[\w+/]+=*", value) and not len(value) % 4
+        return found.assigned and (is_dense or (bool(is_base64) and found.is_mixed(8)))
+    return (found.environment and found.joined) or found.is_mixed(8 if found.joined else 20)
 
 
-def _mixed(found: _Candidate, length: int) -> bool:
-    return len(found.value) >= length and looks_random(found.value)
-
-
-LABELLED = (
-    Shape("pass 密码 口令", _labelled("pass(?:word|wd|phrase|code)|密码|口令"), _password),
-    Shape("pass pwd", _labelled("pass|pwd"), _short_password),
-    Shape("secret token key", _labelled("secret|token|key(?:_base)?"), _token),
-    Shape("credential _auth sig", _labelled("credentials?|_auth|sig(?:nature)?"), _token),
-    Shape("密钥 秘钥 私钥 令牌", _labelled("密钥|秘钥|私钥|令牌"), _token),
+_LABELS = f"{_PASSWORDS} {_SHORT_PASSWORDS} {_TOKENS}"
+_LABEL = rf"(?P<label>(?i:{_LABELS.replace(' ', '|').replace('credential', 'credentials?')}))"
+_CUES = " ".join(
+    word for word in _LABELS.split() if not any(word.startswith(c) and word != c for c in _LABELS.split())
 )
+_BESIDE = Shape(
+    _CUES, rf"(?x){_LABEL}{_QUALIFIER}(?:{_JOINED}|(?=[ \t]|\\++t)|(?<=[^\x00-\x7f])){GAP}{_VALUE}", _secret
+)
+_LONGEST_ROW = 1000
+_ROW = re.compile(rf"((?:[^\n\r\\]|\\++[^nr]){{0,{_LONGEST_ROW}}}+)(?:{LINE_BREAK}|\Z)")
+_HEADER = re.compile(r"""(?:\A|\n|\\n|")([^\n"'\\(){}=:]*+)\Z""")
+
+
+class _Column(Shape):
+    """A label that heads a column of a table in plain text, such as Markdown, a query's result or CSV."""
+
+    def read(self, match: re.Match[str]) -> tuple[list[Span], int]:
+        text = match.string
+        opening = _HEADER.search(text, max(match.start() - 200, 0), match.start())
+        if not opening or not (row := _ROW.match(text, opening.start(1))):
+            return [], match.end()
+        mark = max("|│\t,;", key=row[1].count)
+        headings = row[1].split(mark)
+        is_list = mark in ",;" and not all(cell[:1].strip() for cell in headings)
+        if len(headings) < 2 or is_list or headings[0].strip().isdigit():
+            return [], row.end()
+        spans: list[Span] = []
+        done = row.end()
+        while (row := _ROW.match(text, done)) and row[0]:
+            cells, at = row[1].split(mark), row.start()
+            if len(cells) != len(headings) and not re.fullmatch(r"[-+|:= ─┼├┤]+", row[1]):
+                break
+            for heading, cell in zip(headings, cells, strict=False):
+                pair = f"| {heading.strip()} | {cell}"
+                shift = at + len(cell) - len(pair)
+                spans += (
+                    (start + shift, end + shift) for start, end in _PAIR.spans(pair) if start + shift >= at
+                )
+                at += len(cell) + 1
+            done = row.end()
+        return spans, done
+
+
+_PAIR = Scanner(_BESIDE)
+LABELLED = (_BESIDE, _Column(_CUES, rf"(?x){_LABEL}(?:\*\*)?\ *+(?:[|│\t]|[,;](?=\w)|(?={LINE_BREAK}))"))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from compactdiff.context.masking.scanner import START, Shape, Span
+from compactdiff.context.masking.scanner import START, Scanner, Shape, Span
 
 _MAILBOX = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[a-z])?+([\w.%+-]*)$", re.ASCII)
 _DIGITS = re.compile(r"[+(\d][\d ().-]{6,}+", re.ASCII)
@@ -40,7 +40,9 @@ def _address(match: re.Match[str]) -> Span | None:
     return at - len(mailbox), match.end()
 
 
-ADDRESSES = (Shape("@", r"@(?:[A-Za-z0-9-]{1,63}+\.){1,6}[A-Za-z]{2,24}\b", _address),)
+# An excerpt may end inside the domain.
+_DOMAIN = r"@(?:(?:[A-Za-z0-9-]{1,63}+\.){1,6}[A-Za-z]{2,24}\b|(?:[A-Za-z][\w.-]{0,80}+)?(?=…))"
+address_spans = Scanner(Shape("@", _DOMAIN, _address)).spans
 
 
 def phone_spans(text: str) -> Iterator[Span]:
@@ -53,7 +55,6 @@ def phone_spans(text: str) -> Iterator[Span]:
             yield phone.span()
 
 
-def hide_homes(text: str) -> str:
-    if "sers" not in text and "home" not in text and "/root/" not in text:
-        return text
-    return _HOME.sub("~", text)
+def home_spans(text: str) -> Iterator[Span]:
+    if "sers" in text or "home" in text or "/root/" in text:
+        yield from (home.span() for home in _HOME.finditer(text))

@@ -7,14 +7,20 @@ from functools import cached_property
 from compactdiff.context.text import lowered
 
 Span = tuple[int, int]
+Locate = Callable[[re.Match[str]], Span | None]
 
+# Text may lie in a JSON string, or in one within another, so these hold however often it was escaped.
 START = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt]))"
-"""The start of a word. Unlike `\\b`, it holds after a Chinese character and after a JSON escape."""
-
-OPENING_QUOTE = r"""(?:\\?["'](?![\s,:;)\]}+]))?"""
+"""The start of a word. Unlike `\\b`, it holds after a Chinese character."""
+GAP = r"(?:[ \t\xa0\u3000]|\\++t){0,48}+"
+LINE_BREAK = r"(?:\r?\n|(?:\\++r)?\\++n)"
+QUOTE = r"""(?:\\*+["'`])"""
+OPENING_QUOTE = r"""(?:\\*+["'](?![\s,:;)\]}+]))?"""
 """A quote before a value, if there is one; but not the quote that ends a JSON string."""
 
-_SHORT = 200
+_RARE = "_kxzwyg-:@bfhulpc"
+"""Few characters, rare in code and prose, of which nearly every cue holds one."""
+_SHORT = _LOOKED_AT_AGAIN = 200
 
 
 def _value(match: re.Match[str]) -> Span | None:
@@ -27,47 +33,65 @@ class Shape:
     `locate` gives the part of a match to hide, if any: by default its last group, or else all of it.
     """
 
-    def __init__(
-        self, cues: str, pattern: str, locate: Callable[[re.Match[str]], Span | None] = _value
-    ) -> None:
+    def __init__(self, cues: str, pattern: str, locate: Locate = _value) -> None:
         self.cues = cues.split()
         self._source = pattern
         self._locate = locate
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
+    def pattern(self) -> re.Pattern[str]:
         return re.compile(self._source, re.ASCII)
 
-    def spans(self, text: str, lower: str, cue: str) -> Iterator[Span]:
-        position = lower.find(cue)
-        while position >= 0:
-            match = self._pattern.match(text, position)
-            if match and (span := self._locate(match)):
-                yield span
-            # Going on after a match, even a rejected one, keeps the time linear.
-            position = lower.find(cue, match.end() if match else position + 1)
+    def read(self, match: re.Match[str]) -> tuple[list[Span], int]:
+        """What to hide, and where to go on."""
+        span = self._locate(match)
+        # A value that is no secret may hold the label of one. Going back only so far keeps the time linear.
+        return ([span], match.end()) if span else ([], match.end() - _LOOKED_AT_AGAIN)
 
 
 class Scanner:
-    """Many shapes at once."""
+    """Many shapes at once. Cues that share a rare character are found in one pass, which stops only there."""
 
     def __init__(self, *shapes: Shape) -> None:
-        self._cues = [(cue, shape) for shape in shapes for cue in shape.cues]
+        self._shapes: dict[str, list[Shape]] = {}
+        for shape in shapes:
+            for cue in shape.cues:
+                self._shapes.setdefault(cue, []).append(shape)
+
+    @cached_property
+    def _passes(self) -> list[tuple[str, re.Pattern[str], list[tuple[str, int]]]]:
+        groups: dict[str, list[str]] = {}
+        for cue in self._shapes:
+            groups.setdefault(min(cue, key=(_RARE + cue).index), []).append(cue)
+        passes = []
+        for rare, cues in groups.items():
+            ends = (f"{re.escape(cue.partition(rare)[2])}(?<={re.escape(cue)})" for cue in cues)
+            pattern = re.compile(f"{re.escape(rare)}(?={'|'.join(ends)})")
+            passes.append((rare, pattern, [(cue, cue.index(rare)) for cue in cues]))
+        return passes
 
     @cached_property
     def _any_cue(self) -> re.Pattern[str]:
-        endings: dict[str, list[str]] = {}
-        for cue, _ in self._cues:
-            endings.setdefault(re.escape(cue[0]), []).append(re.escape(cue[1:]))
-        return re.compile("|".join(f"{first}(?:{'|'.join(rest)})" for first, rest in endings.items()))
+        return re.compile("|".join(pattern.pattern for _, pattern, _ in self._passes))
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> Iterator[Span]:
         lower = lowered(text)
-        # One pattern is quicker on a short text, and one substring search a cue on a long text.
-        if len(text) < _SHORT and not self._any_cue.search(lower):
-            return []
-        found = [(cue, shape) for cue, shape in self._cues if cue in lower]
-        return merged(span for cue, shape in found for span in shape.spans(text, lower, cue))
+        if len(text) < _SHORT and not self._any_cue.search(lower):  # There, one pass is quicker than many.
+            return
+        found = [
+            (start, cue)
+            for rare, pattern, cues in self._passes
+            if rare in lower
+            for stop in pattern.finditer(lower)
+            for cue, offset in cues
+            if lower.startswith(cue, start := stop.start() - offset)
+        ]
+        done: dict[Shape, int] = {}
+        for start, cue in sorted(found):
+            for shape in self._shapes[cue]:
+                if start >= done.get(shape, 0) and (match := shape.pattern.match(text, start)):
+                    spans, done[shape] = shape.read(match)
+                    yield from spans
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

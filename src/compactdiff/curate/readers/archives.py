@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import Masking
 from compactdiff.curate.cuts import preview
 from compactdiff.curate.files import ALWAYS_UNPACKED, File
 from compactdiff.curate.readers.base import Piece, Reader, Span
@@ -53,8 +54,8 @@ class ArchiveReader(Reader):
 
     options = ("lines", "keyword", "summary")
 
-    def __init__(self, file: File, *, masks: bool) -> None:
-        super().__init__(file, masks=masks)
+    def __init__(self, file: File, masking: Masking) -> None:
+        super().__init__(file, masking)
         with open_archive(file) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
         self._lines = [f"{preview(member.filename)} ({member.file_size:,} bytes)" for member in members]

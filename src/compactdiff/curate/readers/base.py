@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import Masking
 from compactdiff.curate.files import File
 
 _RANGE = re.compile(r"(\d{1,15})?(?:\s*([-:–])\s*(\d{1,15})?)?", re.ASCII)
@@ -32,10 +33,11 @@ class Reader(ABC):
     options: tuple[str, ...]
     """The arguments of `peek` that apply, with the unit of its ranges first."""
 
-    def __init__(self, file: File, *, masks: bool) -> None:
-        """A reader `masks` secrets itself, as a part no longer shows the label or heading that marks one."""
+    def __init__(self, file: File, masking: Masking) -> None:
+        """A reader masks by itself, as a part no longer shows the label or heading that marks a secret."""
         self.file = file
-        self.masks = masks
+        self.masking = masking
+        self.masks = masking != "none"
 
     @abstractmethod
     def card(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Which reader reads which kind."""
 
+from compactdiff.context.masking import Masking
 from compactdiff.curate.files import File
 from compactdiff.curate.readers.archives import ArchiveReader
 from compactdiff.curate.readers.base import Reader
@@ -23,9 +24,9 @@ _READERS: dict[str, type[Reader]] = {
 }
 
 
-def reader_for(file: File, kind: str, sheet: str | None, *, masks: bool) -> Reader:
+def reader_for(file: File, kind: str, sheet: str | None, masking: Masking) -> Reader:
     if kind == "xlsx":
-        return SheetReader(file, sheet, masks=masks)
+        return SheetReader(file, sheet, masking)
     if kind == "docx":
         file = File.of(docx_markdown(file), file.name)
-    return _READERS.get(kind, TextReader)(file, masks=masks)
+    return _READERS.get(kind, TextReader)(file, masking)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from compactdiff.context.masking import Masking
 from compactdiff.curate.cuts import REACH, Uncut, preview
 from compactdiff.curate.files import File
 from compactdiff.curate.log_lines import TIME, is_error, is_warning, pattern, visible, with_words_as_variables
@@ -38,8 +39,8 @@ class _Pattern:
 
 
 class LogReader(TextReader):
-    def __init__(self, file: File, *, masks: bool) -> None:
-        super().__init__(file, masks=masks)
+    def __init__(self, file: File, masking: Masking) -> None:
+        super().__init__(file, masking)
         self._counts: Counter[str] = Counter()
         self._errors: dict[str, tuple[int, str]] = {}
         self._end = ""
@@ -61,7 +62,7 @@ class LogReader(TextReader):
                     self._errors[shape] = lines - text.count("\n", at) + 1, visible(block.part(start, stop))
 
     def structure(self) -> list[str]:
-        ending = Uncut(self._end).part(max(len(self._end) - _END, 0))
+        ending = Uncut(self._end, self.masking).part(max(len(self._end) - _END, 0))
         first, last = TIME.search(self.file.opening), TIME.findall(ending)
         counts = ", ".join(f"{word} ×{count:,}" for word, count in self._counts.most_common())
         return [

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import Masking
 from compactdiff.context.text import one_line, well_formed
 from compactdiff.curate.cuts import Uncut, preview
 from compactdiff.curate.extras import library
@@ -30,8 +31,8 @@ _NO_TEXT = (
 class PdfReader(Reader):
     options = ("pages", "region", "size", "keyword", "summary")
 
-    def __init__(self, file: File, *, masks: bool) -> None:
-        super().__init__(file, masks=masks)
+    def __init__(self, file: File, masking: Masking) -> None:
+        super().__init__(file, masking)
         self._pdfium = library("pypdfium2", "reading PDF")
         with self._document() as document:
             self.length = len(document)
@@ -110,7 +111,7 @@ class PdfReader(Reader):
         earlier = (number - 1 for number in numbers if self.masks and number > 1)
         needed = sorted({*numbers, *earlier})
         texts = dict(zip(needed, self._texts(needed), strict=True))
-        return [Uncut(texts[number], self.masks, texts.get(number - 1, "") + "\n") for number in numbers]
+        return [Uncut(texts[number], self.masking, texts.get(number - 1, "") + "\n") for number in numbers]
 
     def _texts(self, numbers: list[int]) -> list[str]:
         texts = []

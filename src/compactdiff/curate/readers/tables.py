@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import Masking
 from compactdiff.curate.columns import describe
 from compactdiff.curate.cuts import preview
 from compactdiff.curate.files import File
@@ -49,10 +50,10 @@ class _GridReader(Reader):
 class CsvReader(_GridReader):
     options = ("rows", "keyword", "summary")
 
-    def __init__(self, file: File, *, masks: bool) -> None:
-        super().__init__(file, masks=masks)
+    def __init__(self, file: File, masking: Masking) -> None:
+        super().__init__(file, masking)
         self.grid = csv_grid(file)
-        if masks:
+        if self.masks:
             self.grid.mask_columns()
 
     def card(self) -> list[str]:
@@ -63,8 +64,8 @@ class CsvReader(_GridReader):
 class SheetReader(_GridReader):
     options = ("rows", "sheet", "region", "keyword", "summary")
 
-    def __init__(self, file: File, sheet: str | int | None, *, masks: bool) -> None:
-        super().__init__(file, masks=masks)
+    def __init__(self, file: File, sheet: str | int | None, masking: Masking) -> None:
+        super().__init__(file, masking)
         self._workbook = Workbook(file)
         self._is_chosen = sheet is not None
         self._sheet = self._workbook.find(1 if sheet is None else sheet)

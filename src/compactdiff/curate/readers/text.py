@@ -55,7 +55,7 @@ class TextReader(Reader):
         """Called with each block as a card is made, and the number of lines up to its end."""
 
     def structure(self) -> list[str]:
-        lines = Uncut(self.whole or self.file.opening, self.masks).part().split("\n")
+        lines = Uncut(self.whole or self.file.opening, self.masking).part().split("\n")
         found = list(headings(lines))
         if len(found) < 2:
             filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
@@ -68,7 +68,7 @@ class TextReader(Reader):
     def summary(self, budget: int | None) -> str:
         if self.whole is None:
             raise InputError(f"{self.file.name} is too large to summarise; give lines or a keyword")
-        return section_leads(Uncut(self.whole, self.masks).part(), budget and max(budget // 50, 1))
+        return section_leads(Uncut(self.whole, self.masking).part(), budget and max(budget // 50, 1))
 
     def pieces(self, span: Span, keyword: str | None) -> Iterator[Piece]:
         wanted = lowered(keyword or "")
@@ -112,7 +112,7 @@ class TextReader(Reader):
     def _blocks(self) -> Iterator[tuple[int, Uncut]]:
         """Each with the number of characters before it."""
         offset = 0
-        for block in uncut_blocks(self.file.blocks(), masks=self.masks):
+        for block in uncut_blocks(self.file.blocks(), self.masking):
             yield offset, block
             offset += len(block.text)
 
