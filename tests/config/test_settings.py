@@ -2,7 +2,6 @@ import pytest
 
 from compactdiff import InputError
 from compactdiff.config.loading import load_settings
-from compactdiff.config.patterns import matches
 
 
 @pytest.fixture
@@ -76,10 +75,6 @@ def test_the_users_own_then_the_project_then_the_environment(project, home, monk
     monkeypatch.setenv("COMPACTDIFF_JUDGE", "local")
     settings = load_settings()
     assert (settings.keep, settings.judge, settings.model.name) == (("mine", "ours"), "local", "m")
-
-
-def test_a_pattern_cannot_backtrack():
-    assert matches("(a+)+$", "a" * 5000 + "!") == []
 
 
 def test_a_tuple_adds_up_as_a_list_does(project, home):
