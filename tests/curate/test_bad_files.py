@@ -54,7 +54,6 @@ def far_cell(folder):
         (far_cell, "1,048,576 rows by 16,384 columns"),
         (lambda folder: written(folder / "a.docx", b"\xd0\xcf\x11\xe0" + bytes(99)), "encrypted or pre-2007"),
         (lambda folder: written(folder / "a.json", b"[" * 100_000), "nested over 100 levels"),
-        (lambda folder: written(folder / "a.csv", b'a,b\n1,"' + b"x\n" * 100_000), "unclosed quote"),
         (lambda folder: written(folder / "a.bin", bytes(range(256)) * 9), "binary file"),
         (lambda folder: folder / "absent.txt", "no such file"),
         (lambda folder: folder, "is a folder"),

@@ -6,9 +6,9 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from compactdiff.cli import options
+from compactdiff.cli import options, output
 from compactdiff.curate.kinds import TextKind
-from compactdiff.curate.result import Result
+from compactdiff.curate.result import Result, unsaid_warnings
 from compactdiff.render.json import render_json
 from compactdiff.render.terminal import harmless
 
@@ -25,6 +25,7 @@ def write(result: Result, form: str) -> None:
     if form == "json":
         sys.stdout.write(render_json({key: value for key, value in asdict(result).items() if key != "image"}))
         return
+    output.warn(unsaid_warnings(result))
     # A pipe gets the text exactly; a terminal must not obey it.
     text = harmless(result.text) if sys.stdout.isatty() else result.text
     sys.stdout.write(text if text.endswith("\n") or not text else f"{text}\n")

@@ -3,7 +3,9 @@
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 from unicodedata import normalize
 
 from compactdiff.context.masking import find_secrets
@@ -12,18 +14,48 @@ from compactdiff.curate.cuts import preview
 _ID_NAME = re.compile(
     r"(?i:(?:^|[_. -])(?:ids?|uu?id|guid|key|sku|sha|number|no)$)|[a-z]I[dD]s?$|[编单工账]号$"
 )
-_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DATES = [
+    re.compile(rf"(?:{date})(?P<time>[T ,_].{{0,40}})?", re.IGNORECASE | re.ASCII)
+    for date in (
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        r"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/](?P<year>\d{4})",
+        r"(?P<month>\d\d?)[-/](?P<day>\d\d?)[-/](?P<year>\d{4})",
+        rf"(?P<day>\d\d?)[ -]{_MONTH}[ -](?P<year>\d{{4}})",
+        rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+    )
+]
+_TIME = re.compile(r"(\d\d?)(:.*?)( ?[ap]m)?$", re.IGNORECASE)
 _AMOUNT = re.compile(
     r"(?P<open>\()?(?P<sign>[-+−])?[$€£¥]? ?(?P<digits>-?[.,]?\d[\d.,'’ ]*+(?:[eE][-+]?\d+)?)"
     r"[$€£¥%元]?(?P<after>[-)])?"
 )
-_DECIMAL_COMMA = re.compile(r",(?:\d{1,2}|\d{4,})\D*$|\.\d{3}[.,]\d|^\D*0,\d")
+_NUMBER = (
+    r"-?(?:\d*+|[1-9]\d{{0,2}}(?:[{groups}'’ ]\d\d)*(?:[{groups}'’ ]\d{{3}})+)(?:[{decimal}]\d*+)?(?:[eE].+)?"
+)
+_WRITTEN_WITH = {
+    ".": re.compile(_NUMBER.format(decimal=".", groups=",")),
+    ",": re.compile(_NUMBER.format(decimal=",", groups=".")),
+}
+_CODE = re.compile(r"0\d+")
 _MISSING = frozenset(["", "-", "na", "n/a", "#n/a", "null", "none", "nan"])
 _LIKE_A_KEY = "Zq8vK2mXw9Lp4Rt7Yb3N"
 _FEW = 12
 _RARE = 0.02
 _FAR = 8
 """In median absolute deviations: about five standard deviations of a normal spread."""
+
+
+class Decimal(NamedTuple):
+    """A table's decimal mark, and whether that is known or only usual in files like it."""
+
+    mark: str = "."
+    is_known: bool = True
+
+
+_POINT = Decimal()
 
 
 def is_id_name(name: str) -> bool:
@@ -44,24 +76,46 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-def numbers(cells: Sequence[str]) -> dict[int, float]:
-    """The numbers by position, if most of the cells are. The column decides what a comma means."""
-    filled = {index: cell for index, cell in enumerate(cells) if not is_missing(cell)}
-    amounts = {index: match for index, cell in filled.items() if (match := _amount(cell))}
-    if len(amounts) < 0.7 * len(filled):
-        return {}
-    marks: dict[str, str | int | None] = dict.fromkeys(",'’ ")
-    if any(_DECIMAL_COMMA.search(match["digits"]) for match in amounts.values()):
-        marks |= {".": None, ",": "."}
-    plain = str.maketrans(marks)
+def decimal_in(cells: Iterable[str], usual: str) -> Decimal:
+    """It is known if some numbers can be read with only one mark, and none with only the other."""
+    fitting = (_marks(amount) for amount in map(_amount, cells) if amount)
+    marks = {marks[0] for marks in fitting if len(marks) == 1}
+    return Decimal(marks.pop()) if len(marks) == 1 else Decimal(usual, is_known=False)
+
+
+def numbers(cells: Sequence[str], decimal: Decimal = _POINT) -> dict[int, float]:
+    """The numbers by position, if most of the cells are."""
+    return _read_numbers(cells, _decimal_of(cells, decimal).mark)
+
+
+def _decimal_of(cells: Sequence[str], table: Decimal) -> Decimal:
+    """The column decides what "1.200" means if it can, and else the table does."""
+    marked = {cell for cell in cells if "." in cell or "," in cell}
+    own = decimal_in(marked, table.mark)
+    if own.is_known or table.is_known or not marked:
+        return own if own.is_known else table
+    mark = "." if any("." in cell for cell in marked) else ","
+    whole = [len(cell) for cell in cells if cell.isdigit()]
+    if max(whole, default=0) > 3:  # Thousands are not marked here.
+        return Decimal(mark)
+    # Whoever writes 950 and not 950.000 would not write 1.200 for 1.2.
+    if whole and any(cell.endswith("0") for cell in marked):
+        return Decimal("," if mark == "." else ".", is_known=False)
+    return table
+
+
+def _read_numbers(cells: Sequence[str], mark: str) -> dict[int, float]:
+    plain = str.maketrans({**dict.fromkeys(".,'’ "), mark: "."})
     found = {}
-    for index, match in amounts.items():
-        try:
-            value = float(match["digits"].translate(plain))
-        except ValueError:
-            return {}
-        found[index] = -value if match["after"] or match["sign"] in ("-", "−") else value
-    return found
+    for index, cell in enumerate(cells):
+        if (amount := _amount(cell)) and _WRITTEN_WITH[mark].fullmatch(digits := amount["digits"].rstrip()):
+            value = float(digits.translate(plain))
+            found[index] = -value if amount["after"] or amount["sign"] in ("-", "−") else value
+    return found if len(found) >= 0.7 * sum(not is_missing(cell) for cell in cells) else {}
+
+
+def _marks(amount: re.Match[str]) -> list[str]:
+    return [mark for mark, number in _WRITTEN_WITH.items() if number.fullmatch(amount["digits"].rstrip())]
 
 
 def _amount(cell: str) -> re.Match[str] | None:
@@ -69,13 +123,13 @@ def _amount(cell: str) -> re.Match[str] | None:
     return _AMOUNT.fullmatch(cell if cell.isascii() else normalize("NFKC", cell)) if len(cell) < 50 else None
 
 
-def outliers(cells: Sequence[str]) -> list[int]:
+def outliers(cells: Sequence[str], decimal: Decimal = _POINT) -> list[int]:
     """The positions of numbers far from the rest, the farthest first, or of values that few rows have."""
     counts = Counter(cells)
     if len(counts) <= _FEW or counts.most_common(1)[0][1] >= (1 - _RARE) * len(cells):
         rare = (index for index, cell in enumerate(cells) if counts[cell] <= max(1, _RARE * len(cells)))
         return sorted(rare, key=lambda index: counts[cells[index]])[:_FEW]
-    values = numbers(cells)
+    values = numbers(cells, decimal)
     if not values:
         return []
     middle = statistics.median(values.values())
@@ -85,20 +139,58 @@ def outliers(cells: Sequence[str]) -> list[int]:
     return sorted(far, key=lambda index: -distances[index])[:_FEW]
 
 
-def describe(cells: Sequence[str]) -> str:
-    """Such as "numbers, 3 to 1,200". Values are quoted as written, so no way to write them is misread."""
+def describe(cells: Sequence[str], decimal: Decimal = _POINT) -> str:
+    """Such as "numbers, 3 to 1,200". Values are quoted as written. It says if their order is a guess."""
     filled = [cell for cell in cells if not is_missing(cell)]
     if not filled:
         return "empty"
     counts = Counter(filled)
     gaps = f"; {len(cells) - len(filled):,} empty" if len(filled) < len(cells) else ""
-    if values := numbers(filled):
-        order = sorted(values, key=values.__getitem__)
-        low, median, high = (filled[order[place]] for place in (0, (len(order) - 1) // 2, -1))
-        others = f"; {len(filled) - len(values):,} not numbers" if len(values) < len(filled) else ""
-        return f"numbers, {low} to {high}, median {median}{others}{gaps}"
-    if all(map(_DATE.match, counts)):
-        return f"dates, {preview(min(counts), 40)} to {preview(max(counts), 40)}{gaps}"
+    if span := _span_of_numbers(filled, _decimal_of(filled, decimal)) or _span_of_dates(list(counts)):
+        return span + gaps
     if len(counts) <= min(_FEW, len(filled) / 2):
         return ", ".join(f"{preview(cell, 30)} ×{n:,}" for cell, n in counts.most_common()) + gaps
     return f"text, {len(counts):,} different{gaps}"
+
+
+def is_date(cell: str) -> bool:
+    return any(date.fullmatch(cell) for date in _DATES)
+
+
+def _span_of_numbers(cells: Sequence[str], decimal: Decimal) -> str | None:
+    def figures(values: dict[int, float]) -> list[str]:
+        order = sorted(values, key=values.__getitem__)
+        return [cells[order[place]] for place in (0, (len(order) - 1) // 2, -1) if order]
+
+    if not (values := _read_numbers(cells, decimal.mark)):
+        return None
+    low, median, high = figures(values)
+    others = f"; {len(cells) - len(values):,} not numbers" if len(values) < len(cells) else ""
+    if any(map(_CODE.fullmatch, cells)):
+        return f"codes, {low} to {high}{others}"
+    other = {} if decimal.is_known else _read_numbers(cells, "," if decimal.mark == "." else ".")
+    if other.keys() == values.keys() and figures(other) != [low, median, high]:
+        place = next(place for place in values if values[place] != other[place])
+        others += f"; {cells[place]} is read as {values[place]:g}, but could be {other[place]:g}"
+    return f"numbers, {low} to {high}, median {median}{others}"
+
+
+def _span_of_dates(cells: Sequence[str]) -> str | None:
+    spans = set()
+    for date in _DATES:
+        if all(_moment(date, cell) for cell in cells):
+            spans.add(tuple(preview(end(cells, key=partial(_moment, date)), 40) for end in (min, max)))
+    if len(spans) > 1:
+        return f"dates such as {preview(cells[0], 40)}, in which day and month cannot be told apart"
+    return "dates, {} to {}".format(*spans.pop()) if spans else None
+
+
+def _moment(date: re.Pattern[str], cell: str) -> tuple[object, ...]:
+    """What it sorts by; empty if it is not such a date."""
+    if not (found := date.fullmatch(cell)):
+        return ()
+    month = int(found["month"]) if found["month"].isdigit() else _MONTHS.index(found["month"].lower()) + 1
+    hour, rest = 0, ""
+    if time := _TIME.search(found["time"] or ""):
+        hour, rest = int(time[1]) % 12 + 12 * ("p" in time[3].lower()) if time[3] else int(time[1]), time[2]
+    return (found["year"], month, int(found["day"]), hour, rest) if month <= 12 else ()

@@ -16,15 +16,19 @@ import zstandard
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import well_formed
-from compactdiff.formats.decoding import MAX_EXPANSION
-from compactdiff.formats.decoding import detect_encoding as unicode_or_chinese_encoding
+from compactdiff.formats.decoding import (
+    MAX_EXPANSION,
+    Encoding,
+    detect_ascii_based,
+    detect_encoding,
+    known_encoding,
+)
 
 ALWAYS_UNPACKED = 32 * 1024**2
 _GZIP = b"\x1f\x8b"
 _BLOCK = 1024**2
 _OPENING = 64 * 1024
 _LARGEST_WHOLE = 256 * 1024**2
-_DECLARED = re.compile(rb"""<(?:meta|\?xml)[^<>]{0,200}?(?:charset|encoding)=["']?([\w-]{1,30})""", re.I)
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 
 
@@ -34,7 +38,9 @@ class File:
     def __init__(self, name: str, source: Path | bytes, encoding: str | None = None) -> None:
         self.name = name
         self.source = source
-        self._given_encoding = encoding and _known(encoding)
+        self.warnings: dict[str, str] = {}
+        """Where it may have been misread so far: the first sentence on each subject."""
+        self._given_encoding = encoding and known_encoding(encoding)
         if encoding and not self._given_encoding:
             raise InputError(f"{encoding!r} is not an encoding; give a name such as gbk, big5 or utf-16")
 
@@ -88,7 +94,7 @@ class File:
 
     @cached_property
     def encoding(self) -> str:
-        return self._given_encoding or _detect_encoding(self.start)
+        return self._given_encoding or self._taken(detect_encoding(self.start))
 
     @property
     def is_packed(self) -> bool:
@@ -135,10 +141,24 @@ class File:
         undecided = not self._given_encoding and self.encoding == "utf-8" and self.start.isascii()
         for index, data in enumerate(self._unpacked(_BLOCK)):
             if undecided and not data.isascii():
-                decoder, undecided = codecs.getincrementaldecoder(_ascii_based(data))("replace"), False
+                self.encoding, undecided = self._taken(detect_ascii_based(data)), False
+                decoder = codecs.getincrementaldecoder(self.encoding)("replace")
             text = decoder.decode(data)
+            if "\ufffd" in text and "\ufffd".encode() not in data:
+                self.warnings.setdefault(
+                    "bytes",
+                    f"some bytes are not {self.encoding} and show as \ufffd; if many do, give the encoding",
+                )
             yield text if index else text.removeprefix("\ufeff")
         yield decoder.decode(b"", final=True)
+
+    def _taken(self, encoding: Encoding) -> str:
+        if encoding.rival:
+            self.warnings["encoding"] = (
+                f"it is read as {encoding.name}, but {encoding.rival} fits too; "
+                "if words look wrong, give the encoding"
+            )
+        return encoding.name
 
     def _unpacked(self, block: int) -> Iterator[bytes]:
         with self.open() as stored:
@@ -167,39 +187,6 @@ class File:
 
     def damaged(self, what: str) -> InputError:
         return InputError(f"{self.name} is a corrupt or incomplete {what}; copy or export it again")
-
-
-def _detect_encoding(start: bytes) -> str:
-    marked = unicode_or_chinese_encoding(start[:16])
-    if marked and marked.startswith("utf"):
-        return marked
-    if b"\0" in start:
-        # Without a mark, UTF-16 that opens in Chinese still shows by its line ends.
-        for encoding, low_bytes in (("utf-16-le", start[::2]), ("utf-16-be", start[1::2])):
-            text = start.decode(encoding, "replace")
-            ends = text.count("\n") + text.count("\r")
-            if ends > max((low_bytes.count(b"\n") + low_bytes.count(b"\r")) / 2, len(start) / 2000):
-                return encoding
-    return _ascii_based(start)
-
-
-def _ascii_based(data: bytes) -> str:
-    if unicode_or_chinese_encoding(data) == "gb18030":
-        return "gb18030"
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(data)
-    if text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
-        return "utf-8"
-    declared = _DECLARED.search(data)
-    named = declared and _known(declared[1].decode())
-    return named if named and not named.startswith(("utf", "iso8859-1", "ascii")) else "cp1252"
-
-
-def _known(encoding: str) -> str | None:
-    try:
-        b" ".decode(encoding, "replace")
-    except (LookupError, ValueError):
-        return None
-    return codecs.lookup(encoding).name
 
 
 def _unreadable(name: str, error: OSError) -> InputError:

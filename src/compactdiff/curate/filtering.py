@@ -83,10 +83,14 @@ def filter_text(
     masking = masking or ("none" if safe else "secrets")
     mask = Mask(masking) if masking != "none" else str
     # Secrets are known by their labels, which a table takes away. Markup has to go first instead.
-    text = original if found == "html" or masking == "none" else mask(mask_columns(original, found))
+    text = (
+        original
+        if found == "html" or masking == "none"
+        else mask(mask_columns(original, found, file.warnings))
+    )
     room = budget and max(budget - _NOTICE_ROOM, budget // 2, 1)
     wanted = [fields] if isinstance(fields, str) else fields or ()
-    request = Request(name or file.name, room, query, wanted, html, outline, safe)
+    request = Request(name or file.name, room, query, wanted, html, outline, safe, file.warnings)
     is_spared = safe and not (kind or fields) and could_be_edited(text, found, name)
     filtered = Filtered(text) if is_spared else _apply(found, text, request, insist=kind is not None)
     if found == "html":
@@ -100,7 +104,8 @@ def filter_text(
     if store and shown != original:
         store.save(conversation, [Message("tool", original)], reason="filter")
     after = before if shown == original else count_text(shown)
-    return Result(shown, found, before, after, left_out, key if shown != original else None)
+    stored = key if shown != original else None
+    return Result(shown, found, before, after, left_out, stored, warnings=tuple(file.warnings.values()))
 
 
 filter = filter_text

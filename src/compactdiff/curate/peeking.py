@@ -16,7 +16,7 @@ from compactdiff.curate.readers.choice import reader_for
 from compactdiff.curate.readers.gathering import gather
 from compactdiff.curate.readers.json_data import JsonReader
 from compactdiff.curate.readers.pdf import PdfReader
-from compactdiff.curate.result import Result
+from compactdiff.curate.result import Result, warning_lines
 from compactdiff.store.originals import original_id
 
 if TYPE_CHECKING:
@@ -72,13 +72,15 @@ def peek(
         image, about = _picture(file, reader, asked.get("pages", "1"), asked.get("region"), size)
         shown = fit(about, budget)
     elif summary:
-        shown = fit(Mask(masking)(reader.summary(budget)), budget)
+        overview = Mask(masking)(reader.summary(budget))
+        shown = fit("\n".join([*warning_lines(file.warnings.values()), overview]), budget)
     else:
         shown = _load(reader, asked, budget, Mask(masking))
     text = Mask(masking)(shown.text)
     if text != shown.text:
         text = fit(text, budget).text
-    return Result(text, found, None, count_text(text), shown.left_out, image=image)
+    warnings = tuple(file.warnings.values())
+    return Result(text, found, None, count_text(text), shown.left_out, image=image, warnings=warnings)
 
 
 def card(
@@ -129,7 +131,8 @@ def _card(
     is_text = kind not in ("pdf", "docx", "xlsx", "zip", "image")
     encoding = f", {file.encoding}" if is_text and file.encoding != "utf-8" else ""
     title = f"{file.name} [{key}]: {kind}, {_size(file.size)}{encoding}"
-    shown = fit("\n".join([title, *structure, f"peek by: {', '.join(options)}"]), budget)
+    lines = [title, *warning_lines(file.warnings.values()), *structure, f"peek by: {', '.join(options)}"]
+    shown = fit("\n".join(lines), budget)
     return Fitted(shown.text, ("the content", *shown.left_out))
 
 

@@ -1,5 +1,7 @@
 """What `filter`, `select` and `peek` give back."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 
@@ -18,9 +20,20 @@ class Result(Struct, frozen=True):
     """The id of the input in the store, if it was stored."""
     image: bytes | None = None
     """A PNG or JPEG file, if a picture was asked for."""
+    warnings: tuple[str, ...] = ()
+    """Where the input is ambiguous or damaged, and how it was read."""
 
     def __str__(self) -> str:
         return self.text
+
+
+def warning_lines(warnings: Iterable[str]) -> list[str]:
+    return [f"warning: {warning}" for warning in warnings]
+
+
+def unsaid_warnings(result: Result) -> list[str]:
+    """A card or a summary holds its warnings; a part of a file, or a filtered one, is only the content."""
+    return [warning for warning in result.warnings if warning not in result.text]
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import well_formed
@@ -16,6 +17,7 @@ from compactdiff.curate.code.selection import select
 from compactdiff.curate.filtering import filter_text
 from compactdiff.curate.filters.request import HtmlMode
 from compactdiff.curate.peeking import DEFAULT_BUDGET, peek
+from compactdiff.curate.result import Result, unsaid_warnings, warning_lines
 from compactdiff.curate.roots import Location, Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
 from compactdiff.store import Store
@@ -116,10 +118,10 @@ def tools_on(shelf: Shelf, budget: int) -> dict[str, Tool[Any]]:
 
 def _filter(shelf: Shelf, asked: _FilterArguments) -> Answer:
     source, way_back = shelf.find(asked.path), "\n[peek at the same path for the original]"
-    result = filter_text(
+    read = partial(
+        filter_text,
         source,
         name=asked.path,
-        budget=asked.budget - count_text(way_back),
         query=asked.query or None,
         fields=asked.fields,
         html=asked.html,
@@ -127,6 +129,7 @@ def _filter(shelf: Shelf, asked: _FilterArguments) -> Answer:
         explain=True,
         masking="secrets",
     )
+    result = _warned(read, asked.budget - count_text(way_back))
     return Answer((result.text or "It is empty.") + way_back * bool(result.left_out))
 
 
@@ -149,7 +152,8 @@ def _peek(shelf: Shelf, asked: _PeekArguments) -> Answer:
             entry.name + "/" * (entry.is_dir() and not entry.is_symlink()) for entry in source.iterdir()
         )
         return Answer(fit("\n".join(names) or "It is empty.", asked.budget, hint="search with select").text)
-    result = peek(
+    read = partial(
+        peek,
         source,
         name=asked.path,
         pages=asked.pages,
@@ -160,7 +164,16 @@ def _peek(shelf: Shelf, asked: _PeekArguments) -> Answer:
         size=asked.size or None,
         keyword=asked.keyword,
         summary=asked.summary,
-        budget=asked.budget,
         masking="secrets",
     )
+    result = _warned(read, asked.budget)
     return Answer(result.text, result.image)
+
+
+def _warned(read: Callable[..., Result], budget: int) -> Result:
+    """A model sees only the text, so the warnings open it, and it is read again if they need the room."""
+    result = read(budget=budget)
+    opening = "".join(f"{line}\n" for line in warning_lines(unsaid_warnings(result)))
+    if opening and count_text(opening + result.text) > budget:
+        result = read(budget=max(budget - count_text(opening), 1))
+    return replace(result, text=opening + result.text)

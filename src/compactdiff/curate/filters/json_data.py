@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from compactdiff.curate.budget import fits
+from compactdiff.curate.columns import Decimal
 from compactdiff.curate.filters.json_noise import Pruner, select_fields
 from compactdiff.curate.filters.request import Filtered, Request
 from compactdiff.curate.filters.rows import Rows
@@ -62,7 +63,9 @@ class _Array:
     @cached_property
     def rows(self) -> Rows:
         columns = self.columns or {"": self._items}
-        return Rows({name: list(map(cell, values)) for name, values in columns.items()}, self._query)
+        return Rows(
+            {name: list(map(cell, values)) for name, values in columns.items()}, self._query, Decimal()
+        )
 
     @cached_property
     def can_be_sampled(self) -> bool:

@@ -1,7 +1,7 @@
 """What every filter is asked, and what it answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 HtmlMode = Literal["text", "links", "tree"]
@@ -16,6 +16,8 @@ class Request:
     html: HtmlMode = "text"
     outline: bool = False
     safe: bool = False
+    warnings: dict[str, str] = field(default_factory=dict)
+    """A filter adds to them, as a reader does to its file's."""
 
 
 class Filtered(NamedTuple):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from compactdiff.curate.columns import describe, is_id_name, is_missing, outliers
+from compactdiff.curate.columns import Decimal, describe, is_id_name, is_missing, outliers
 from compactdiff.curate.log_lines import is_error, pattern
 from compactdiff.curate.relevance import MATCH, relevance
 
@@ -23,10 +23,10 @@ _SUCCESS = re.compile(r"(?:^|[._])(?:ok|success|passed|healthy|valid)$", re.I)
 class Rows:
     """A table as text, column by column."""
 
-    def __init__(self, columns: dict[str, list[str]], query: str | None) -> None:
+    def __init__(self, columns: dict[str, list[str]], query: str | None, decimal: Decimal) -> None:
         self.columns = columns
         self.length = len(next(iter(columns.values())))
-        self._query = query
+        self._query, self._decimal = query, decimal
         self._order: list[int] = []
         self._notable = 0
 
@@ -49,7 +49,7 @@ class Rows:
         for name, column in self.columns.items():
             cells = [column[index] for index in hidden]
             if any(cells) and len(set(column)) > 1:
-                account[name] = _listed(cells) if ids and name in keys else describe(cells)
+                account[name] = _listed(cells) if ids and name in keys else describe(cells, self._decimal)
         return account
 
     def _names(self) -> list[str]:
@@ -74,7 +74,10 @@ class Rows:
         }
         firsts = {sort: index for index, sort in reversed(errors.items())}.values()
         odd = Counter(
-            i for name, cells in self.columns.items() if not is_id_name(name) for i in outliers(cells)
+            i
+            for name, cells in self.columns.items()
+            if not is_id_name(name)
+            for i in outliers(cells, self._decimal)
         )
         ends = [*range(self.length)[:_FIRST], *range(self.length)[-_LAST:]]
         # Where failure is the rule, as in a list of failed jobs, it marks no row out.

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from json import JSONDecodeError
+from json import JSONDecodeError, dumps
 from typing import Any
 
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking.escapes import as_shown
 from compactdiff.curate.columns import describe, labels_secrets, masked_cell
 from compactdiff.curate.cuts import preview
 from compactdiff.curate.json_values import BROKEN, Written, cell, parse, write
@@ -45,6 +46,15 @@ class JsonReader(TextReader):
             )
         return lines
 
+    def pieces(self, span: Span, keyword: str | None) -> Iterator[Piece]:
+        """JSON may have a keyword's Chinese or accents as escapes."""
+        is_found = False
+        for piece in super().pieces(span, keyword):
+            is_found = True
+            yield piece
+        if keyword and not is_found and not keyword.isascii():
+            yield from super().pieces(span, dumps(keyword)[1:-1])
+
     def rows(self, span: Span, keyword: str | None) -> Iterator[Piece]:
         """The records of JSON Lines, or the items of the longest array."""
         records = (
@@ -52,9 +62,9 @@ class JsonReader(TextReader):
             if self.is_by_line
             else map(write, _longest_array(self._value, "")[1])
         )
-        number = 0
+        number, wanted = 0, (keyword or "").lower()
         for number, record in enumerate(islice(records, span.last), 1):
-            if number >= span.first and (keyword or "").lower() in record.lower():
+            if number >= span.first and (wanted in record.lower() or wanted in as_shown(record).lower()):
                 yield Piece(f"{number}\t{record}", f"rows={number}-")
         if span.first > number:
             raise InputError(

@@ -10,7 +10,7 @@ from compactdiff.curate.columns import describe
 from compactdiff.curate.cuts import preview
 from compactdiff.curate.files import File
 from compactdiff.curate.readers.base import Piece, Reader, Span
-from compactdiff.curate.readers.delimited import DELIMITERS, csv_grid, delimiter_of
+from compactdiff.curate.readers.delimited import DELIMITERS, csv_grid
 from compactdiff.curate.readers.grid import Grid, csv_line
 from compactdiff.curate.readers.workbook import Workbook, column_number
 from compactdiff.curate.result import counted
@@ -26,7 +26,7 @@ class _GridReader(Reader):
 
     def pieces(self, span: Span, keyword: str | None) -> Iterator[Piece]:
         number, wanted = 0, (keyword or "").lower()
-        heading = csv_line(["#", *self.grid.header])
+        heading = "\n".join([csv_line(["#", *self.grid.header]), *_units(self.grid)])
         for number, row in enumerate(islice(self.grid.rows(), span.last), 1):
             if number >= span.first and wanted in " ".join(row).lower():
                 yield Piece(csv_line([str(number), *row]), f"rows={number}-", heading=heading)
@@ -41,10 +41,10 @@ class _GridReader(Reader):
         totals = [f"and a last row of totals: {csv_line(sample.pop())}"] if is_totalled else []
         size = counted(len(sample) + others, "row") + (f"; in the first {len(sample):,}:" if others else "")
         columns = (
-            f"{name}: {describe([row[place] for row in sample])}"
+            f"{name}: {describe([row[place] for row in sample], self.grid.decimal)}"
             for place, name in enumerate(self.grid.header)
         )
-        return "\n".join([*self.grid.titles, size, *columns, *totals])
+        return "\n".join([*self.grid.titles, size, *_units(self.grid), *columns, *totals])
 
 
 class CsvReader(_GridReader):
@@ -52,13 +52,13 @@ class CsvReader(_GridReader):
 
     def __init__(self, file: File, masking: Masking) -> None:
         super().__init__(file, masking)
-        self.grid = csv_grid(file)
+        self.grid, self._dialect = csv_grid(file, file.warnings)
         if self.masks:
             self.grid.mask_columns()
 
     def card(self) -> list[str]:
         size, *structure = _structure(self.grid, examples=3)
-        return [f"{size}, parted by {DELIMITERS[delimiter_of(self.file.opening)]}", *structure]
+        return [f"{size}, parted by {DELIMITERS[self._dialect.delimiter]}", *structure]
 
 
 class SheetReader(_GridReader):
@@ -121,5 +121,11 @@ def _structure(grid: Grid, examples: int) -> list[str]:
         f"{counted(total, 'row')}, {counted(len(grid.header), 'column')}",
         *(f"title: {preview(title)}" for title in grid.titles[:3]),
         f"columns: {preview(csv_line(grid.header), 800)}" if grid.has_header else "no header",
+        *_units(grid),
         *(f"row {number}: {preview(csv_line(row), 200)}" for number, row in enumerate(first, 1)),
     ]
+
+
+def _units(grid: Grid) -> list[str]:
+    units = ", ".join(f"{name} in {unit}" for name, unit in grid.units.items())
+    return [f"units: {preview(units, 400)}"] if units else []

@@ -1,9 +1,11 @@
 """The sheets of an XLSX file, as text."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from datetime import datetime
 from functools import reduce
+from itertools import chain
 
 from compactdiff.context.errors import InputError
 from compactdiff.curate.extras import library
@@ -13,13 +15,18 @@ from compactdiff.curate.readers.grid import Grid, csv_line
 
 _MOST_CELLS = 20_000_000
 _CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})""")
+_DISPLAYED = (
+    re.compile(rb""" t=["']e["']"""),
+    re.compile(rb"""formatCode=["'](?![^"']*(?<!\\)[.,%])[^"']*0[^"']*[0#]"""),
+)
+_FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|([-+() ])|(?P<digit>[0#])|(?P<other>.)')
 
 
 class Workbook:
     def __init__(self, file: File) -> None:
         self._file = file
         self._calamine = library("python_calamine", "reading XLSX")
-        _check_extent(file)
+        self._has_display = _inspect(file)
         try:
             with file.open() as stream:
                 self._book = self._calamine.CalamineWorkbook.from_filelike(stream)
@@ -44,13 +51,38 @@ class Workbook:
         except self._calamine.CalamineError:
             raise self._file.damaged("XLSX file") from None
 
+        displayed = self._displayed(name) if self._has_display else {}
+
         def read() -> Iterator[list[str]]:
             if sheet.start is not None:
                 # The library starts at the first row, but at the first column that is used.
-                for row in sheet.iter_rows():
-                    yield [""] * (sheet.end[1] + 1 - len(row)) + list(map(_text, row))
+                for number, row in enumerate(sheet.iter_rows(), 1):
+                    cells = [""] * (sheet.end[1] + 1 - len(row)) + list(map(_text, row))
+                    changed = displayed.get(number)
+                    yield [changed.get(at, cell) for at, cell in enumerate(cells, 1)] if changed else cells
 
         return Grid(read)
+
+    def _displayed(self, name: str) -> dict[int, dict[int, str]]:
+        """By row and column, the errors and padded numbers, which only a much slower library sees."""
+        found: dict[int, dict[int, str]] = {}
+        openpyxl = library("openpyxl", "reading XLSX")
+        with self._file.open() as stream, warnings.catch_warnings(action="ignore"):
+            try:
+                sheet = openpyxl.load_workbook(stream, read_only=True, data_only=True)[name]
+                sheet.reset_dimensions()
+                for cell in chain.from_iterable(sheet.iter_rows()):
+                    if (
+                        text := cell.value
+                        if cell.data_type == "e"
+                        else _padded(cell.value, cell.number_format)
+                    ):
+                        found.setdefault(cell.row, {})[cell.column] = text
+            except Exception:  # It raises whatever a strange style leads to, and the values are still good.
+                self._file.warnings["formats"] = (
+                    "its cell formats are damaged, so leading zeros may be missing"
+                )
+        return found
 
     def text(self) -> str:
         """Each sheet's name and its cells as CSV, with a form feed between sheets."""
@@ -68,8 +100,29 @@ def _text(value: object) -> str:
     return value.isoformat(" ") if isinstance(value, datetime) else str(value)
 
 
-def _check_extent(file: File) -> None:
-    """The library allocates a sheet's whole rectangle, and aborts if one far cell makes it vast."""
+def _padded(value: object, form: str | None) -> str | None:
+    """A whole number as a format such as `00000` or `"A-"000` shows it: a postcode, not an amount."""
+    if not form or "0" not in form or not isinstance(value, int | float) or value < 0 or value % 1:
+        return None
+    # Excel's own formats for postcodes and telephones have one form for short numbers and one for long.
+    if either := re.fullmatch(r"\[<=(\d+)\]([^;]*);([^;]*)", form):
+        form = either[2] if value <= int(either[1]) else either[3]
+    parts = list(_FORMAT_PART.finditer(form.partition(";")[0]))
+    places = [part for part in parts if part["digit"]]
+    if len(places) < 2 or places[0][0] != "0" or any(part["other"] for part in parts):
+        return None
+    digits = f"{int(value):0{len(places)}}"
+    spare = len(digits) - len(places)
+    filling = iter([digits[: spare + 1], *digits[spare + 1 :]])
+    return "".join(next(filling) if part["digit"] else part[part.lastindex or 0] for part in parts)
+
+
+def _inspect(file: File) -> bool:
+    """Whether any cell may be an error or padded with zeros.
+
+    It refuses a vast sheet: the library allocates the whole rectangle, and a far cell makes it abort.
+    """
+    has_display = False
     with open_archive(file) as archive:
         for name in archive.namelist():
             rows, columns, tail = 0, set(), b""
@@ -78,10 +131,12 @@ def _check_extent(file: File) -> None:
                     cells = _CELL.findall(tail + block)
                     rows = max(rows, max((int(row) for _, row in cells), default=0))
                     columns |= {column for column, _ in cells}
-                    tail = block[-32:]
+                    has_display = has_display or any(sign.search(tail + block) for sign in _DISPLAYED)
+                    tail = block[-64:]
             width = max((column_number(column.decode()) for column in columns), default=0)
             if rows * width > _MOST_CELLS and "calcChain" not in name:
                 raise InputError(
                     f"{file.name} has a sheet of {rows:,} rows by {width:,} columns, too large to load; "
                     "delete its stray cells, or export it as CSV, which is streamed"
                 )
+    return has_display
