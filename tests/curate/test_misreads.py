@@ -93,12 +93,12 @@ def test_proper_csv_is_read_as_it_was_written(rows):
     assert [tuple(row[1:]) for row in csv.reader(io.StringIO(shown))][1:] == rows
 
 
-@pytest.mark.parametrize("cell", ["'Lee, Ann'", "Lee\\, Ann"])
-def test_other_quoting_is_sniffed_or_else_warned_of(cell, monkeypatch):
-    text = "name,age\n" + f"{cell},31\nBo,42\n" * 5
-    assert table(text, rows=1).text == '#,name,age\n1,"Lee, Ann",31'
+def test_other_quoting_is_sniffed_or_else_warned_of(monkeypatch):
+    quoted, escaped = ("name,age\n" + f"{cell},31\nBo,42\n" * 5 for cell in ("'Lee, Ann'", "Lee\\, Ann"))
+    assert table(quoted, rows=1).text == table(escaped, rows=1).text == '#,name,age\n1,"Lee, Ann",31'
     monkeypatch.setitem(sys.modules, "clevercsv", None)
-    assert "row 1 has 3 cells for 2 headings" in table(text).text
+    assert table(quoted, rows=1).text == '#,name,age\n1,"Lee, Ann",31'
+    assert "row 1 has 3 cells for 2 headings" in table(escaped).text
 
 
 def test_two_marks_that_fit_alike_are_said():

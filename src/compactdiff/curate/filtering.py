@@ -64,7 +64,7 @@ def filter_text(
     """Filter a text, the bytes of a file, or the file at a `Path`. The result is never larger than its input.
 
     `name` helps to detect the type, and `kind` settles it. Rows and lines that match `query` are kept first.
-    Code and diffs come back unchanged, unless `outline` is set. `safe` also leaves alone whatever else might
+    Code and diffs come back whole, unless `outline` is set. `safe` also leaves alone whatever else might
     be a file under edit, and drops no value. `explain` ends the text with a line on what was left out.
     Secrets are masked, unless `safe` or `masking` says otherwise. A `store` gets the original, if it changed.
     """

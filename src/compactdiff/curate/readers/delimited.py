@@ -5,6 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import islice
 from typing import NamedTuple
 
@@ -113,14 +115,14 @@ def _cells(line: str, dialect: Dialect) -> list[str]:
 
 
 def _sniffed(sample: str, delimiter: str) -> Dialect | None:
-    """None without the `curate` extra: CleverCSV needs a compiler on some systems."""
-    try:
-        import clevercsv
-    except ImportError:
-        return None
+    """CleverCSV also knows backslash escapes, but is an extra, as it needs a compiler on some systems."""
+    sniffer = (import_module("clevercsv") if find_spec("clevercsv") else csv).Sniffer()
     lines = sample[:_SNIFFED].rpartition("\n")[0].replace("\0", "")
-    found = lines and clevercsv.Sniffer().sniff(lines, delimiters=[delimiter])
-    if not found or found.quotechar not in ("", '"', "'") or found.escapechar not in ("", "\\"):
+    try:
+        found = lines and sniffer.sniff(lines, delimiters=delimiter)
+    except csv.Error:
+        return None
+    if not found or found.quotechar not in ("", '"', "'") or found.escapechar not in (None, "", "\\"):
         return None
     return Dialect(delimiter, found.quotechar or '"', found.escapechar or None)
 
