@@ -84,3 +84,9 @@ def test_a_redacted_report_holds_no_half_of_an_address():
         said = f"Never deploy build_v2 {'x' * length} until zoe.quill@wvxy.org or +44 20 7946 0958 agrees."
         report = audit_session(session_of([*user(said), *assistant("Fine.")]), Settings(), "redact")
         assert not any(part in json.dumps(report.to_dict()) for part in ("zoe.", "+44 2"))
+
+
+def test_many_addresses_do_not_keep_a_secret_from_being_learned():
+    addresses = " ".join(f"user{n}@example.com" for n in range(900))
+    mask = Mask("redact", [*user(addresses), *user(f"password: {PASSWORD}")])
+    assert mask(f"try {PASSWORD}") == "try [secret]"

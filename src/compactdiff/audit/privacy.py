@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -79,6 +80,7 @@ class Mask:
     def _learn(self, messages: Iterable[Message]) -> dict[str, str]:
         """Each hidden text with its mask, as it was written, as it is shown, and as JSON would write it."""
         learned: dict[str, str] = {}
+        counts: Counter[str] = Counter()  # By mask, so that a list of addresses leaves room for secrets.
         for message in messages:
             text = message.full_text
             if not (hidden := find_hidden(text, self._masking)) and text is message.text:
@@ -87,7 +89,8 @@ class Mask:
                 shown = as_shown(text[start:end])
                 # What a program printed after "password:" is often a plain word; what the user typed is not.
                 is_telling = len(shown) >= _SHORTEST_LEARNED and (message.user_words or not shown.isalpha())
-                if is_telling and shown != SECRET and len(learned) < _MOST_LEARNED:
+                if is_telling and shown != SECRET and counts[mask] < _MOST_LEARNED:
+                    counts[mask] += shown not in learned
                     escaped = json.dumps(shown, ensure_ascii=False)[1:-1]
                     learned |= dict.fromkeys((text[start:end], shown, escaped), mask)
         return learned

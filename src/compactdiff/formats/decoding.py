@@ -118,7 +118,8 @@ def detect_ascii_based(data: bytes) -> Encoding:
     # Up to half of a Chinese text in GBK may pass as UTF-8.
     if broken * 4 <= beyond_ascii or (broken * 2 <= beyond_ascii and _decoded(data, "gb18030") is None):
         return Encoding("utf-8")
-    declared = _DECLARED.search(data, 0, _OPENING)
+    is_markup = data[:_OPENING].lstrip().startswith(b"<")  # A log may only quote a page.
+    declared = _DECLARED.search(data, 0, _OPENING) if is_markup else None
     named = declared and known_encoding(declared[1].decode())
     if named and not named.startswith(("utf", "iso8859-1", "ascii")):
         return Encoding("gb18030" if named.startswith("gb") else named)
