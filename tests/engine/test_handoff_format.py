@@ -56,7 +56,7 @@ def test_every_kind_of_entry_comes_back_exactly(entries, words):
         Note(
             kind=kind,
             text=text,
-            turn=7 * (kind != "summary"),
+            turn=7 * (kind not in ("summary", "pinned")),
             source="it: 1" * ("{source}" in words.kinds[kind]),
             order=(n, 0),
         )

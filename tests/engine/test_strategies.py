@@ -17,7 +17,7 @@ from support import ROOT, assistant, tool_step, user
 
 BUILT_IN = ["default", "clear", "trim", "prune", "summary", "importance", "hierarchical"]
 EXAMPLE = ROOT / "examples" / "legal_compactor.py"
-WORDS = sorted({word for word in re.findall("[a-z]{4,}", " ".join(map(str, topics.values())))})
+WORDS = sorted(set(re.findall("[a-z]{4,}", " ".join(topics.values()))))
 TRUE = "Every ledger read so far adds up."
 
 
@@ -110,10 +110,7 @@ def test_hierarchical_has_three_levels():
 
 
 def contract_review():
-    filler = [
-        "Recital: " + " ".join(random.Random(n).sample(WORDS, 12)) + "."
-        for n in range(80)
-    ]
+    filler = ["Recital: " + " ".join(random.Random(n).sample(WORDS, 12)) + "." for n in range(80)]
     terms = [
         "“Deliverables” means the reports that are listed in the schedule.",
         "The Supplier shall hand over the Deliverables within thirty days.",

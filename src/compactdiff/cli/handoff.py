@@ -22,7 +22,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = options.read_settings(arguments)
-    past = whole_past(originals(options.read_log(arguments)), arguments.budget, settings, arguments.focus)
+    past = whole_past(
+        originals(options.read_log(arguments)), arguments.budget, settings, focus=arguments.focus
+    )
     text = session_handoff(past) + "\n"
     sys.stdout.write(harmless(text) if sys.stdout.isatty() else text)
     output.warn(past.job.warnings)

@@ -180,10 +180,10 @@ class CurateSettings(Section, frozen=True, kw_only=True):
 
 
 class HookSettings(Section, frozen=True, kw_only=True):
-    """What a coding agent's hook puts back, in tokens. Agents cut a hook's output at 10,000 characters."""
+    """What a coding agent's hook puts back after a compaction."""
 
-    budget: Annotated[int, Meta(ge=100, le=1800)] = 600
-    """The size of a reminder."""
+    budget: Annotated[int, Meta(ge=100, le=20_000)] = 2000
+    """The most tokens in the record. An agent's own limit on added text also holds."""
 
 
 class MonitorSettings(Section, frozen=True, kw_only=True):

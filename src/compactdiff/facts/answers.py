@@ -55,7 +55,11 @@ def answers_in(result: Message, call: ToolCall | None) -> Iterator[tuple[str, st
     for question, answer in zip(questions, answers, strict=False):
         if answer:
             yield _with_option(question, answer), answer
-    if rest := "\n".join(line for line in result.user_words.split("\n") if line and not any(line in answer for answer in answers)):
+    if rest := "\n".join(
+        line
+        for line in result.user_words.split("\n")
+        if line and not any(line in answer for answer in answers)
+    ):
         yield "" if answers else "\n".join(str(question.get("question", "")) for question in questions), rest
 
 

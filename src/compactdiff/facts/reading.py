@@ -26,12 +26,16 @@ through a tool; and what no one in the conversation said."""
 _STAMP = re.compile(r"\s*\[(?=[^\]\n]*(?:\d{4}|\d月))([^\[\]\n]{8,48})\] ?")
 _CLOCK = re.compile(r"T?\b\d{1,2}:\d\d(?::\d\d)?(?: ?[ap]m)?(?: on)?(?: ?(?:Z|UTC|GMT\S*))?", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}[-/年.]\d|\d月\d|[A-Z][a-z]{2,8}\.?,? (?:\d{1,2}\w{0,2},? )?\d{4}")
+_MEDIA = ("image", "document", "audio")
 _CALLS_READ = 2000
 _QUESTION = 240
 
 
 class Said(Struct, frozen=True):
-    """Words in the conversation. `date` is the day, where the message or its log tells it."""
+    """Words in the conversation, with a mark for each image.
+
+    `date` is the day, where the message or its log tells it.
+    """
 
     speech: Speech
     message: int
@@ -75,8 +79,13 @@ class Reading:
             for speech, text in self._speeches(index, asking.get(index)):
                 if speech in ("said", "answer") and (stamp := _STAMP.match(text)) and _DATE.search(stamp[1]):
                     date, text = " ".join(_CLOCK.sub(" ", stamp[1]).split()).strip(", "), text[stamp.end() :]
-                if text.strip() or (speech == "said" and message.attachments):
-                    said.append(Said(speech, index, self.turns[index], text.strip(), date))
+                marks = [
+                    f"[{item.kind}]"
+                    for item in message.attachments
+                    if speech == "said" and item.kind in _MEDIA
+                ]
+                if text := " ".join([*marks, text.strip()]).strip():
+                    said.append(Said(speech, index, self.turns[index], text, date))
         return said
 
     @property

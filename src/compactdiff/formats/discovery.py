@@ -40,7 +40,9 @@ def newest_session(cwd: Path, *, compacted: bool = True) -> Session:
     for folder in dict.fromkeys([cwd] if (cwd / ".git").exists() else [cwd, root]):
         if session := _newest_in(folder, unread, compacted):
             return replace(session, warnings=(*session.warnings, *unread))
-    raise _not_found(f"a {'compacted ' * compacted}session for {cwd}", "give a log, or list all sessions", unread)
+    raise _not_found(
+        f"a {'compacted ' * compacted}session for {cwd}", "give a log, or list all sessions", unread
+    )
 
 
 def session_by_id(session_id: str) -> Session:

@@ -15,8 +15,12 @@ from compactdiff.facts.rules import unmistakable_rules
 
 
 def protected_notes(past: Past) -> list[Note]:
-    carried = past.carried("protected", "preferred")
-    notes = {note.text: note for note in carried}
+    carried = past.carried("pinned", "protected", "preferred")
+    pins = (
+        Note(kind="pinned", text=past.job.mask(text), order=(at, 0), value=2)
+        for at, text in enumerate(past.pins)
+    )
+    notes = {note.text: note for note in (*carried, *pins)}
     held = "\n".join(note.text for note in carried if note.kind == "protected")
     for number, passage in enumerate(protected_passages(past.messages, past.job.settings, held)):
         if past.is_dropped(passage.message):

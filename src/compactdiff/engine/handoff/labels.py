@@ -46,6 +46,7 @@ ENGLISH = Labels(
         "references": "References",
     },
     kinds={
+        "pinned": "Pinned by the user",
         "protected": "Protected, turn {turn}|Protected, turn {turn}, from {source}",
         "preferred": "Noted, turn {turn}|Noted, turn {turn}, from {source}",
         "system": "System, turn {turn}",
@@ -99,6 +100,7 @@ CHINESE = Labels(
         "references": "资料",
     },
     kinds={
+        "pinned": "用户固定的规则",
         "protected": "受保护，第 {turn} 轮|受保护，第 {turn} 轮，来自 {source}",
         "preferred": "留意，第 {turn} 轮|留意，第 {turn} 轮，来自 {source}",
         "system": "系统，第 {turn} 轮",

@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr
 from compactdiff.context.fact import ContentType
 
 Section = Literal["constraints", "standing", "story", "progress", "state", "next", "references"]
-_Constraint = Literal["protected", "preferred", "system", "rule", "filed"]
+_Constraint = Literal["pinned", "protected", "preferred", "system", "rule", "filed"]
 _Standing = Literal["standing"]
 _User = Literal["said", "answered", "interrupted", "choice"]
 _Story = Literal[_User, "answer", "progress", "asked", "summary", "injected"]

@@ -15,6 +15,7 @@ from compactdiff.text.records import GAP
 
 _FENCE = re.compile("`{3,}")
 _EXTENT = re.compile(r"(\d)\]\D{0,20}(\d{1,9})\D{1,40}(\d{1,9})")
+_TIMELESS = ("summary", "pinned")
 _REFERENCES = (ENGLISH.sections["references"], CHINESE.sections["references"], *labels.VERSION_1_REFERENCES)
 _OTHERS = (ENGLISH.others, CHINESE.others, *labels.VERSION_1_OTHERS)
 
@@ -53,7 +54,7 @@ def read_handoff(text: str) -> Handoff:
             withdrawn.append(found["text"])
         elif note := _note(line, block, turn):
             notes.append(replace(note, date=date))
-            turn = note.turn if version > 1 and note.kind != "summary" else turn
+            turn = note.turn if version > 1 and note.kind not in _TIMELESS else turn
         elif line.strip() and line not in _OTHERS:
             strays += filter(None, [line, block])
     if version == 1:
@@ -114,7 +115,7 @@ def _note(line: str, block: str | None, turn: int) -> Note | None:
 
 
 def _of_kind(kind: NoteKind, found: dict[str, str], turn: int) -> Note:
-    turn = int(found.get("turn") or (0 if kind == "summary" else turn))
+    turn = int(found.get("turn") or (0 if kind in _TIMELESS else turn))
     return Note(kind=kind, text=found["text"], turn=turn, source=found.get("source", ""))
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -21,7 +22,8 @@ _MOST_PATHS = 0.4
 class Past:
     """`messages` includes the part that is kept, since that shows what is done and what was taken back."""
 
-    def __init__(self, job: Job, plan: Plan) -> None:
+    def __init__(self, job: Job, plan: Plan, pins: Sequence[str] = ()) -> None:
+        self.pins = pins
         self.job = job
         self.plan = plan
         last = next(filter(is_handoff, reversed(plan.dropped)), None)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 from compactdiff.engine.handoff.constraints import guidance_notes, protected_notes, rule_notes, system_notes
+from compactdiff.engine.handoff.known import Known
 from compactdiff.engine.handoff.labels import OPENING, labels
-from compactdiff.engine.handoff.notes import USER_KINDS, Handoff, Note
+from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Handoff, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.references import reference_notes
 from compactdiff.engine.handoff.selection import Coverage, Selection
@@ -20,6 +22,7 @@ from compactdiff.engine.job import Job
 from compactdiff.text.terms import terms
 
 Weigh = Callable[[Note], float]
+
 
 _TERSE_BELOW = 250
 _FAVOURED = 4
@@ -37,68 +40,148 @@ _WORTH_TELLING = 0.06
 """Gain per token. Below it the story is small talk and repetition, and references are worth more."""
 _ESSENTIAL = 0.45
 """The value from which a part of the state, or a line of guidance, comes before the story."""
-_A_SHORT_STATE = 280
+_A_SHORT_STATE, _A_FEW_RULES, _A_REFERENCE = 200, 300, 20  # Tokens.
+_GUIDANCE = ("filed", "skill")
 
 
-def record(
-    past: Past,
-    room: int,
-    weigh: Weigh,
-    narrative: str = "",
-    named: Sequence[Note] = (),
-    ended: Sequence[str] = (),
-) -> Message | None:
-    """A handoff of at most `room` tokens, unless what is protected alone takes more.
+class Narration(NamedTuple):
+    """What a model made of the conversation."""
 
-    `narrative` is what a model wrote; `named` and `ended` are the statements it found in force, and over.
+    text: str = ""
+    named: Sequence[Note] = ()
+    """The statements that it found in force, in the originals' words."""
+    ended: Sequence[str] = ()
+    """The earlier statements that it found to have ended."""
+
+
+UNTOLD = Narration()
+
+
+class Record:
+    """Of at most `room` tokens, unless what is protected alone takes more.
+
+    `summary` is what its reader has besides; that is no account of the past if it `is_alone`.
+    `opening` takes the place of a handoff's first line.
     """
-    protected = protected_notes(past)
-    rules = [note for note in rule_notes(past) if note.text not in ended]
-    held = "\0".join(note.text for note in (*protected, *rules))
-    rules += (note for note in named if note.text not in held or note.source)
-    story = Story(past, room, [*protected, *rules], bool(narrative))
-    writer = Writer(past, room, weigh, narrative)
-    selection, room = writer.selection, writer.selection.left
-    state = state_notes(past)
-    guidance = [line for file in state if file.kind in ("filed", "skill") for line in guidance_notes(file)]
-    state = [note for note in state if note.kind not in ("filed", "skill")]
-    told = Coverage(story.worth, base=0.1, fade=0.75, outcome=0 if story.is_chat else 1.5)
-    for line in narrative.split("\n"):
-        told.tell(Note(kind="summary", text=line, covers=frozenset(terms(line))))
 
-    selection.take(note for note in protected if note.kind == "protected")
-    required = len(selection.chosen)
-    selection.take_by_value(protected, 0.6 * room)
-    selection.take_by_value([*system_notes(past), *rules], max(0.45 * room, 300))
-    favoured = [note for note in story.notes if selection.weight(note) >= _FAVOURED]
-    selection.take_by_value([note for note in state if selection.weight(note) >= _FAVOURED], 0.3 * room)
-    selection.take_by_gain(favoured, 0.6 * room, told)
-    opening = [note for note in story.opening if note.value and selection.weight(note)]
-    if selection.price(opening) <= min(0.5 * room, 0.8 * selection.left):
-        selection.take(opening, told)
-    selection.take_by_value(
-        [note for note in state if note.value >= _ESSENTIAL], max(0.1 * room, min(0.6 * room, _A_SHORT_STATE))
-    )
-    selection.take_by_value(
-        [n for n in guidance if n.value >= _ESSENTIAL], max(0.08 * room, min(0.3 * room, 150))
-    )
-    for _ in range(2):
-        selection.take_by_gain(story.notes, selection.left, told, _WORTH_TELLING)
-        writer.measure()
-    selection.take_in_order(opening, selection.left * 2 / 3)
-    selection.take_by_value(
-        [*rules, *(note for note in state if note.value >= _ESSENTIAL / 3)], selection.left / 3
-    )
-    selection.take_by_gain([n for n in story.notes if n.kind in USER_KINDS], selection.left / 3, told)
-    if selection.left > 20:
-        references, worth = reference_notes(past, writer.text())
-        shown = Coverage(worth)
-        selection.take_by_gain(references, selection.left, shown)
-        writer.measure()
-        selection.take_by_gain(references, selection.left, shown)
-    selection.take_by_value([*protected, *rules, *state, *guidance], selection.left)
-    selection.take_by_gain(story.notes, selection.left, told)
-    return writer.message(required)
+    def __init__(
+        self,
+        past: Past,
+        room: int,
+        weigh: Weigh,
+        told: Narration = UNTOLD,
+        summary: str = "",
+        opening: str = "",
+        *,
+        is_alone: bool = True,
+    ) -> None:
+        self._past, self._room = past, room
+        self._empty = replace(past.extent, narrative=told.text)
+        self._opening = opening or opening_line(past.job, self._empty, is_terse=room < _TERSE_BELOW)
+        known, brief = Known(summary), partial(with_folder, folder=self._empty.folder)
+        self._known, narrated = known, Known(told.text)
+
+        def weight(note: Note) -> float:
+            lacking = known.lacks(note) * (narrated.lacks(note) if note.kind in SECTIONS["story"] else 1)
+            return lacking and lacking * weigh(note)
+
+        self._selection = Selection(room, lambda text: past.job.meter.text(brief(text)), weight)
+        self._protected = protected_notes(past)
+        self._rules = [
+            *system_notes(past),
+            *(note for note in rule_notes(past) if note.text not in told.ended),
+        ]
+        held = "\0".join(note.text for note in (*self._protected, *self._rules))
+        self._rules += (note for note in told.named if note.text not in held or note.source)
+        self._story = Story(past, room, [*self._protected, *self._rules], bool(told.text))
+        state = state_notes(past)
+        self._guidance = [line for note in state if note.kind in _GUIDANCE for line in guidance_notes(note)]
+        self._state = [note for note in state if note.kind not in _GUIDANCE]
+        worth = narrated.discounted(known.discounted(self._story.worth))
+        self._told = Coverage(
+            worth,
+            base=0.1,
+            fade=0.75,
+            outcome=0 if self._story.is_chat or not is_alone or told.text else 1.5,
+        )
+        self._required, self._is_alone = 0, is_alone
+
+    @property
+    def notes(self) -> list[Note]:
+        return self._selection.chosen
+
+    def tell(self, least: float = _WORTH_TELLING) -> Self:
+        """Choose what binds, the essentials of the state, and the story down to `least` gain a token."""
+        selection, story, told = self._selection, self._story, self._told
+        self._measure()
+        room, weight = selection.left, selection.weight
+        selection.take(
+            note for note in self._protected if note.kind == "protected" and self._known.lacks(note)
+        )
+        self._required = len(selection.chosen)
+        selection.take_by_value(self._protected, 0.6 * room)
+        selection.take_by_value(self._rules, max(0.45 * room, _A_FEW_RULES))
+        selection.take_by_value([note for note in self._state if weight(note) >= _FAVOURED], 0.3 * room)
+        selection.take_by_gain([note for note in story.notes if weight(note) >= _FAVOURED], 0.6 * room, told)
+        opening = [note for note in story.opening if note.value and weight(note)]
+        if self._is_alone and selection.price(opening) <= min(0.5 * room, 0.8 * selection.left):
+            selection.take(opening, told)
+        selection.take_by_value(_essential(self._state), max(0.07 * room, min(0.6 * room, _A_SHORT_STATE)))
+        selection.take_by_value(
+            _essential(self._guidance), max(0.08 * room, min(0.3 * room, _A_FEW_RULES / 2))
+        )
+        for _ in range(2):
+            selection.take_by_gain(story.notes, selection.left, told, least)
+            self._measure()
+        return self
+
+    def fill(self) -> Self:
+        """Give what room is left to the rest of the user's words, to references, and then to anything."""
+        selection, story, told = self._selection, self._story, self._told
+        selection.take_in_order(
+            [n for n in story.opening if n.value and selection.weight(n)], selection.left * 2 / 3
+        )
+        lesser = [note for note in self._state if note.value >= _ESSENTIAL / 3]
+        selection.take_by_value([*self._rules, *lesser], selection.left / 3)
+        selection.take_by_gain([n for n in story.notes if n.kind in USER_KINDS], selection.left / 3, told)
+        if selection.left > _A_REFERENCE:
+            references, worth = reference_notes(self._past, self._text(self.notes))
+            shown = Coverage(worth)
+            for _ in range(2):
+                selection.take_by_gain(references, selection.left, shown)
+                self._measure()
+        selection.take_by_value(
+            [*self._protected, *self._rules, *self._state, *self._guidance], selection.left
+        )
+        selection.take_by_gain(story.notes, selection.left, told)
+        return self
+
+    def message(self) -> Message | None:
+        """Made to fit exactly. None if not even the opening line does."""
+        chosen, count = self.notes, self._past.job.meter.text
+        while (excess := self._excess(text := self._text(chosen))) > 0 and len(chosen) > self._required:
+            gone: set[Note] = set()
+            while len(chosen) > self._required and excess > 0:
+                gone.add(note := chosen.pop())
+                excess -= count(note.text) + 2
+            while orphans := {note for note in chosen if not gone.isdisjoint(note.needs)}:
+                chosen, gone = [note for note in chosen if note not in orphans], orphans
+        return Message("user", text, voice="summary") if chosen or excess <= 0 else None
+
+    def _text(self, notes: Sequence[Note]) -> str:
+        handoff = replace(self._empty, notes=tuple(notes))
+        return well_formed(write_handoff(handoff, labels(self._past.job.is_chinese), self._opening))
+
+    def _measure(self) -> None:
+        """Labels are only estimated while choosing."""
+        self._selection.left = -self._excess(self._text(self.notes))
+
+    def _excess(self, text: str) -> int:
+        return self._past.job.meter.message(Message("user", text)) - self._room
+
+
+def _essential(notes: Sequence[Note]) -> list[Note]:
+    return [note for note in notes if note.value >= _ESSENTIAL]
 
 
 def ranking(job: Job) -> Weigh:
@@ -112,41 +195,6 @@ def ranking(job: Job) -> Weigh:
         return weights.get(note.content_type, 1) * (_IN_FOCUS if is_named or note.kind in kinds else 1)
 
     return rank
-
-
-class Writer:
-    """A selection, and the text that it makes."""
-
-    def __init__(self, past: Past, room: int, weigh: Weigh, narrative: str = "") -> None:
-        job = self._job = past.job
-        self._room, self._empty = room, replace(past.extent, narrative=narrative)
-        self._opening = opening_line(job, self._empty, is_terse=room < _TERSE_BELOW)
-        brief = partial(with_folder, folder=self._empty.folder)
-        self.selection = Selection(room, lambda text: job.meter.text(brief(text)), weigh)
-        self.measure()
-
-    def text(self, notes: Sequence[Note] | None = None) -> str:
-        handoff = replace(self._empty, notes=tuple(self.selection.chosen if notes is None else notes))
-        return well_formed(write_handoff(handoff, labels(self._job.is_chinese), self._opening))
-
-    def measure(self) -> None:
-        """Labels are only estimated while choosing."""
-        self.selection.left = -self._excess(self.text())
-
-    def message(self, required: int) -> Message | None:
-        """Made to fit exactly, but for the first `required` notes. None if not even the opening line fits."""
-        chosen = self.selection.chosen
-        while (excess := self._excess(text := self.text(chosen))) > 0 and len(chosen) > required:
-            gone: set[Note] = set()
-            while len(chosen) > required and excess > 0:
-                gone.add(note := chosen.pop())
-                excess -= self._job.meter.text(note.text) + 2
-            while orphans := {note for note in chosen if not gone.isdisjoint(note.needs)}:
-                chosen, gone = [note for note in chosen if note not in orphans], orphans
-        return Message("user", text, voice="summary") if chosen or excess <= 0 else None
-
-    def _excess(self, text: str) -> int:
-        return self._job.meter.message(Message("user", text)) - self._room
 
 
 def opening_line(job: Job, handoff: Handoff, *, is_terse: bool) -> str:

@@ -13,6 +13,7 @@ _LABEL_TOKENS = 7
 _SOURCE_TOKENS = 6
 _SHARED_BY = 3
 """A heading comes to serve about so many pieces, so the first is not charged all of it."""
+
 _ADJOINING = 1.2
 """A piece that carries on from a chosen one reads better than one that leaves a gap."""
 _GAP_TOKENS = {"excerpt": 8, "name": 0}

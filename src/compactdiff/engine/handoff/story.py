@@ -13,7 +13,6 @@ from compactdiff.engine.handoff.labels import MARK
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind, link
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.pieces import Form, Piece, pieces_of, size, undecorated
-from compactdiff.engine.meter import is_media
 from compactdiff.engine.protection import without_tags
 from compactdiff.facts.answers import referred_to
 from compactdiff.facts.content_types import content_type
@@ -25,11 +24,17 @@ from compactdiff.facts.rules import standing_chance
 from compactdiff.text.records import GAP
 from compactdiff.text.terms import terms
 
-_SPEAKERS: dict[NoteKind, float] = {"answer": 1, "asked": 1, "summary": 1, "progress": 0.8, "injected": 0.3}
+_SPEAKERS: dict[NoteKind, float] = {
+    "answer": 1,
+    "asked": 1,
+    "summary": 1,
+    "progress": 0.8,
+    "injected": 0.3,
+}
 _FORMS: dict[Form, float] = {"prose": 1, "item": 1, "row": 0.9, "heading": 0.7, "code": 0.35}
-_TYPED, _DRAFTED, _PASTED = 2.5, 0.6, 0.25
+_TYPED, _DRAFTED, _PASTED = 1.8, 0.6, 0.25
 """The user's own words, a plan or specification that they gave, and a log or another's text."""
-_A_SHORT_REPLY = 700  # Bytes.
+_WHOLE_REQUEST, _A_SHORT_REPLY = 400, 700  # Bytes.
 _CONCLUDES = re.compile(
     r"\b(?:because|cause[ds]?|since|due to|so|but|instead|however|turns out|found|problem|issue|reason|means"
     r"|decided|chose|recommend\w*|fixed|fails?|failed|cannot|without|\w+n['’]t|not|only|already|still)\b"
@@ -53,6 +58,7 @@ _TAG = re.compile(r"</?[a-z][\w-]*(?: [^<>\n]{0,200})?>")
 _READ_FOR_A_TOKEN = 200
 """Characters of the assistant's words that are read for each token of room, the latest first."""
 _FIRST_TURNS = 5
+_CLOSING = 3
 _SAMPLE = 80
 
 
@@ -72,6 +78,8 @@ class Story:
         self.notes = [note for pieces in self.pieces for note in pieces]
         self.worth = self._worth()
         self._link_answers()
+        if not self.is_chat:
+            self._link_endings()
         self._link_corrections(told_apart)
         link_formulas(self.notes)
 
@@ -86,18 +94,19 @@ class Story:
     def _pieces(self, entry: Note) -> Iterator[Note]:
         by_user, noise = entry.kind in USER_KINDS, self._past.job.settings.noise
         pieces = pieces_of(entry.text)
-        values = self._users_values(entry, pieces) if by_user else self._others_values(entry, pieces)
+        values = list((self._users_values if by_user else self._others_values)(entry, pieces))
+        told = [by_user and self._is_told_apart(piece) for piece in pieces]
+        if by_user and not self.is_chat and size(entry.text) <= _WHOLE_REQUEST and not all(told):
+            # A part of a short request could ask for something else than the whole.
+            weights = [value for (value, _), is_told in zip(values, told, strict=True) if not is_told]
+            pieces, told = [Piece(entry.text)], [False]
+            values = [((max(weights) + sum(weights) / len(weights)) / 2, any(is_own for _, is_own in values))]
         notes: list[Note] = []
         for place, (piece, (value, is_own)) in enumerate(zip(pieces, values, strict=True)):
-            is_told = (
-                by_user
-                and len(bare := without_tags(piece.text).strip("-* \n")) > 4
-                and bare in self._told_apart
-            )
             note = replace(
                 entry,
                 text=piece.text,
-                value=0 if is_told or (noise.patterns and is_noise(piece.text, noise)) else value,
+                value=0 if told[place] or (noise.patterns and is_noise(piece.text, noise)) else value,
                 order=(entry.order[0], place),
                 is_cut_short=place < len(pieces) - 1,
                 covers=frozenset(terms(piece.text)),
@@ -106,6 +115,10 @@ class Story:
             self._own[note] = is_own
             notes.append(note)
         return iter(notes)
+
+    def _is_told_apart(self, piece: Piece) -> bool:
+        bare = without_tags(piece.text).strip("-* \n")
+        return len(bare) > 4 and bare in self._told_apart
 
     def _users_values(self, entry: Note, pieces: Sequence[Piece]) -> Iterator[tuple[float, bool]]:
         lines = {line.text.strip(): line.in_plan for line in typed_lines(entry.text)}
@@ -120,7 +133,7 @@ class Story:
                 value = (
                     self._personal(piece.text) * (1.2 + 2 * chance)
                     if self.is_chat
-                    else _TYPED * (1 + 3 * chance)
+                    else _TYPED * (1 + 4 * chance)
                 )
                 yield value * age / (1 + place / 4) ** 0.5, True
             else:
@@ -162,7 +175,7 @@ class Story:
         spread = Counter(term for pieces in self.pieces for term in set().union(*(n.covers for n in pieces)))
         most = len(self.pieces) + 1
         return {
-            term: (1 - math.log(count, most + 1)) * (0.7 if count == 1 and not self.is_chat else 1)
+            term: (1 - math.log(count, most + 1)) ** 1 * (0.7 if count == 1 and not self.is_chat else 1)
             for term, count in spread.items()
         }
 
@@ -186,6 +199,25 @@ class Story:
                 for note in pieces:
                     if not (self.is_chat and _OF_ONESELF.search(note.text)):
                         link(note, asked[entry.turn])
+
+    def _link_endings(self) -> None:
+        """A finding in mid-turn comes with how the turn ended, and an offer with the user's answer."""
+        following: Note | None = None
+        replies: dict[int, Note] = {}
+        for entry, pieces in zip(reversed(self.entries), reversed(self.pieces), strict=True):
+            first = next((note for note in pieces if note.value), None)
+            if entry.kind in USER_KINDS:
+                following = first
+                for note in pieces:
+                    link(note, *filter(None, [first]))
+            elif entry.kind == "answer" and first:
+                replies.setdefault(entry.turn, first)
+                for note in pieces[-_CLOSING:] if following and following.turn == entry.turn + 1 else ():
+                    if following and note.text.rstrip().endswith(("?", "？")):
+                        link(note, following)
+            elif entry.kind == "progress" and entry.turn in replies:
+                for note in pieces:
+                    link(note, replies[entry.turn])
 
     def _link_reply(self, entry: Note, first: Note, before: Note, offered: Sequence[Note]) -> None:
         if self.is_chat and _OF_ONESELF.search(first.text) and len(first.covers) > 2:
@@ -244,8 +276,6 @@ def _entry(said: Said, past: Past, ends: dict[int, NoteKind]) -> Note | None:
         return None
     if said.speech == "said":
         kind = ends.get(said.turn, "said")
-        marks = (f"[{item.kind}]" for item in message.attachments if is_media(item))
-        text = " ".join([*marks, text]).strip()
     elif said.speech == "chose":
         kind = "choice"
     elif said.speech == "injected":

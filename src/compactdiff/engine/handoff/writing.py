@@ -88,7 +88,7 @@ def _entries(
         text = _with_gaps(pieces, brief) if any(note.text for note in pieces) else ""
         if not text:
             yield f"- {label}"
-        elif text.splitlines() != [text] or (kind in _ALWAYS_FENCED and (source or "{turn}" not in form)):
+        elif text.splitlines() != [text] or (kind in _ALWAYS_FENCED and (source or kind == "summary")):
             yield f"- {label}:\n{fenced(text)}"
         else:
             yield f"- {label}: “{text}”"

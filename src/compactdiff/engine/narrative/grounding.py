@@ -7,6 +7,7 @@ that it is not the user's. Everything else stays.
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.facts.answers import is_passed_over
 from compactdiff.facts.instructions.replies import closing_question
+from compactdiff.text.quotations import find_quotation, whole_sentences
 from compactdiff.text.sentences import sentence_spans
 from compactdiff.text.terms import terms
 
@@ -32,7 +34,6 @@ _CITATION = re.compile(
     r"\s*(?:[-*•]\s*)?(?:\W?(?:turn|第)\s*(\d{1,6})\s*轮?[^:：]{0,12}[:：]\s*)?(.*)", re.IGNORECASE
 )
 _MOSTLY = 0.75
-_SHORTEST_QUOTATION = 8
 _LONGEST_STATEMENT = 600
 _TOOL_TEXT_READ = 20_000
 
@@ -61,14 +62,10 @@ class Ground:
         """What the model cited, in the words of the originals. What the user never said gives nothing."""
         found: dict[tuple[int, str], Note] = {}
         for turn, quotation in _citations(cited):
-            places = [note for note in self._users if quotation in one_line(note.text)]
-            # A few letters stand in many messages, so they must be all of the one in the turn named.
-            if len(quotation.encode()) < _SHORTEST_QUOTATION:
-                places = [
-                    note for note in places if note.turn == turn and len(note.text) < 2 * _SHORTEST_QUOTATION
-                ]
-            if said := min(places, key=lambda note: abs(note.turn - turn), default=None):
-                text = _whole_sentences(said.text, quotation)
+            by_nearness = sorted(self._users, key=lambda note: abs(note.turn - turn))
+            spans = ((note, find_quotation(note.text, quotation)) for note in by_nearness)
+            for said, span in islice(((note, span) for note, span in spans if span), 1):
+                text = whole_sentences(said.text, *span)
                 found[said.turn, text] = replace(
                     said, kind="standing", text=text, order=(len(found), 0), value=2
                 )
@@ -139,14 +136,3 @@ def _citations(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     for found in filter(None, map(_CITATION.match, lines)):
         if quotation := one_line(found[2]).strip(' "“”「」'):
             yield int(found[1] or 0), quotation
-
-
-def _whole_sentences(words: str, quotation: str) -> str:
-    """A part may say the opposite of the whole, as "push to main" does of "Never push to main"."""
-    found = re.search(r"\s+".join(map(re.escape, quotation.split())), words)
-    assert found
-    spans = [
-        found.span(),
-        *((a, b) for a, b in sentence_spans(words) if a < found.end() and b > found.start()),
-    ]
-    return words[min(a for a, _ in spans) : max(b for _, b in spans)]

@@ -1,11 +1,10 @@
 """Get a narrative that can be trusted, or say why there is none."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 from compactdiff.audit.privacy import Mask
-from compactdiff.engine.handoff.notes import Note
 from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.record import Narration
 from compactdiff.engine.narrative.grounding import Ground, is_cited
 from compactdiff.engine.narrative.replies import parts_of, within
 from compactdiff.models.failures import ModelError
@@ -14,14 +13,6 @@ Narrator = Callable[[Past, int, Mask], str]
 """Writes about the dropped messages in a number of tokens, from masked text. It fails with ModelError."""
 
 _FEWEST_TOKENS = 20
-
-
-class Narration(NamedTuple):
-    text: str = ""
-    named: Sequence[Note] = ()
-    """The statements that the model found in force, in the originals' words."""
-    ended: Sequence[str] = ()
-    """The carried statements that it found to have ended."""
 
 
 def narrate(narrator: Narrator, past: Past, tokens: int, most: int) -> Narration:

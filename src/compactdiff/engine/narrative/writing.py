@@ -14,7 +14,7 @@ from compactdiff.engine.job import Job
 from compactdiff.engine.narrative.calls import ask_all
 from compactdiff.engine.narrative.prompts import instructions, summary_prompt
 from compactdiff.engine.narrative.replies import usable, within
-from compactdiff.engine.narrative.transcript import Entry, abridged, chunks, entries, latest_within, lean
+from compactdiff.facts.transcript import Entry, abridged, chunks, entries, latest_within, lean
 from compactdiff.models.chat import ChatModel
 from compactdiff.models.errors import classify_error
 from compactdiff.models.failures import ModelError
@@ -32,7 +32,8 @@ _EARLIER = "earlier notes, not the user's words"
 
 def write_narrative(model: ChatModel, past: Past, tokens: int, mask: Mask) -> str:
     """Raises ModelError unless every part was summarised: half a summary would pass for a whole one."""
-    told, latest = entries(past, mask, dropped=True), entries(past, mask, dropped=False)
+    told = entries(past.reading, mask, past.is_dropped)
+    latest = entries(past.reading, mask, lambda index: not past.is_dropped(index))
     window, tries = past.job.settings.model.window, 1
     while True:
         try:
@@ -118,8 +119,6 @@ class _Writer:
 def _glimpse(latest: Sequence[Entry], room: int, job: Job) -> str:
     """Without a look at the kept messages, the model would list as open what they have finished."""
     recent = latest[-_LATEST_ENTRIES:]
-    request = [entry for entry in latest[: len(latest) - len(recent)] if entry.speaker.startswith("user")][
-        -1:
-    ]
+    request = [entry for entry in latest[: len(latest) - len(recent)] if entry.is_users][-1:]
     shown = [abridged(entry, _LATEST_CHARACTERS) for entry in (*request, *recent)]
     return "\n".join(map(str, latest_within(shown, room, job.meter.text)))

@@ -11,10 +11,10 @@ from compactdiff.engine.cutting.shorten import shorten_to_fit, with_shorter_call
 from compactdiff.engine.handoff.constraints import protected_notes, rule_notes
 from compactdiff.engine.handoff.notes import Note
 from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.handoff.record import Weigh, ranking, record
+from compactdiff.engine.handoff.record import Narration, Record, Weigh, ranking
 from compactdiff.engine.job import Job
 from compactdiff.engine.narrative.calls import summarizer_of
-from compactdiff.engine.narrative.narration import Narration, narrate
+from compactdiff.engine.narrative.narration import narrate
 from compactdiff.engine.narrative.writing import write_narrative
 
 _NARRATIVE_SHARE, _LARGEST_SHARE = 0.65, 0.8
@@ -59,14 +59,16 @@ class BaseCompactor:
         job, room = past.job, past.plan.room
         protected = sum(job.meter.text(n.text) for n in protected_notes(past) if n.kind == "protected")
         told = self._narration(past, room - protected - _FRAME_TOKENS)
-        handoff = record(past, room, self._ranking(past, is_narrated=bool(told.text)), *told)
+        handoff = (
+            Record(past, room, self._ranking(past, is_narrated=bool(told.text)), told).tell().fill().message()
+        )
         if told.text and (handoff is None or job.meter.message(handoff) > room):
             job.warnings.append(
                 "预算不足，模型写的摘要未被采用。"
                 if job.is_chinese
                 else "The budget left no room for the summariser's text."
             )
-            return record(past, room, self._ranking(past, is_narrated=False))
+            return Record(past, room, self._ranking(past, is_narrated=False)).tell().fill().message()
         return handoff
 
     def _narration(self, past: Past, room: int) -> Narration:

@@ -1,4 +1,4 @@
-"""A lean transcript that keeps who said what, in chunks that fit the summariser's window.
+"""A lean transcript that keeps who said what, in chunks that fit a model's window.
 
 Sent as messages, an agent's history would need its tool definitions, and would invite the model to carry on.
 """
@@ -11,10 +11,8 @@ from typing import NamedTuple
 from compactdiff.context.message import Message
 from compactdiff.context.text import fenced, one_line
 from compactdiff.context.tokens import TokenCounter
-from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.meter import is_media
 from compactdiff.facts.answers import asks_the_user
-from compactdiff.facts.reading import Speech
+from compactdiff.facts.reading import Reading, Speech
 from compactdiff.facts.tools import Step
 from compactdiff.facts.tools.shapes import bare_output, decoded, edits_of, title, viewed_file
 from compactdiff.facts.tools.use import is_search
@@ -43,6 +41,10 @@ class Entry(NamedTuple):
     is_bulk: bool = False
     """Tool traffic and notices, which are cut first."""
 
+    @property
+    def is_users(self) -> bool:
+        return self.speaker.startswith("user")
+
     def __str__(self) -> str:
         """Text of several lines is fenced, so that none of them can open an entry."""
         is_one_line = len(self.text.splitlines()) < 2
@@ -53,23 +55,22 @@ class Entry(NamedTuple):
         )
 
 
-def entries(past: Past, mask: Callable[[str], str], *, dropped: bool) -> list[Entry]:
-    """All that was said, and a glimpse of each call, in the dropped messages or in the kept ones.
+def entries(reading: Reading, mask: Callable[[str], str], is_wanted: Callable[[int], bool]) -> list[Entry]:
+    """All that was said, and a glimpse of each call, in the messages whose index is wanted.
 
     Text is masked before it is cut, since half a key is no longer recognised as one.
     """
     placed: list[tuple[int, Entry]] = []
     date = ""
-    for said in past.reading.said:
-        if past.is_dropped(said.message) == dropped:
+    for said in reading.said:
+        if is_wanted(said.message):
             speaker = _SPEAKERS[said.speech].format(said.turn) + f", {said.date}" * (said.date != date)
-            marks = [f"[{item.kind}]" for item in past.messages[said.message].attachments if is_media(item)]
-            entry = Entry(speaker, " ".join([*marks, mask(said.text)]), said.speech == "injected")
+            entry = Entry(speaker, mask(said.text), said.speech == "injected")
             placed.append((said.message, abridged(entry, _REPORT) if entry.is_bulk else entry))
             date = said.date
-    for step in past.reading.steps:
-        if past.is_dropped(step.message) == dropped and not asks_the_user(step.call):
-            placed.append((step.message, _call(step, past.messages, mask)))
+    for step in reading.steps:
+        if is_wanted(step.message) and not asks_the_user(step.call):
+            placed.append((step.message, _call(step, reading.messages, mask)))
     return [entry for _, entry in sorted(placed, key=itemgetter(0)) if entry.text or entry.is_bulk]
 
 
