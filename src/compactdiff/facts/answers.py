@@ -75,7 +75,7 @@ def is_passed_over(question: str, later: list[str]) -> bool:
     """Whether the agent asked for leave or a choice, and the user's later words never came to it."""
     if not _ASKS_LEAVE.search(question) or not (subjects := set(terms(question))):
         return False
-    if later and (length(later[0]) <= _SHORT // 3 or _ASSENT_OR_REFUSAL.match(later[0])):
+    if later and (length(later[0]) <= _SHORT // 3 or any(map(_ASSENT_OR_REFUSAL.match, later[:3]))):
         return False
     return all(subjects.isdisjoint(terms(words[:600])) for words in later)
 

@@ -29,7 +29,7 @@ _EMPHASIS = re.compile(r"(?<![A-Za-z0-9(])\*\*(?=[^\s/*])([^\n]{1,300}?)(?<![\s/
 _BOLD_LINE = re.compile(r"^\*\*([^*\n]{1,80}?)[:：]?\*\*[:：]?[ \t]*$", re.MULTILINE)
 _A_NAME_IN_TICKS = re.compile(r"`([^`\n]{1,200})`")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:)[^()\s]{1,300}\)")
-_PADDING = re.compile(r" {2,}(?=\|)")
+_PADDING = re.compile(r" {2,}(?=\|)| ?─{4,}")
 
 
 class Piece(NamedTuple):
@@ -63,6 +63,7 @@ def pieces_of(text: str) -> list[Piece]:
         half = _LONGEST_TEXT // 2
         text = f"{text[:half].rpartition(' ')[0]}\n{GAP}\n{text[-half:].partition(' ')[2]}"
     pieces: list[Piece] = []
+    section: int | None = None
     heading: int | None = None
     items: list[tuple[int, int]] = []
     in_code = False
@@ -94,8 +95,11 @@ def pieces_of(text: str) -> list[Piece]:
             else:
                 pieces += _sentences(line, "item", items[-1][1], len(pieces))
         else:
-            pieces += _sentences(line, "prose", heading if previous.form == "heading" else None, len(pieces))
-            items, heading = [], None
+            is_title = bare.startswith("#") and _HEADING.match(bare)
+            above = None if is_title else heading if previous.form == "heading" else section
+            pieces += _sentences(line, "prose", above, len(pieces))
+            section = len(pieces) - 1 if is_title else section
+            items, heading = [], section
             if _HEADING.match(bare) or bare.rstrip("*").endswith((":", "：")):
                 pieces[-1], heading = pieces[-1]._replace(form="heading"), len(pieces) - 1
         in_code ^= is_fence

@@ -102,7 +102,7 @@ class Record:
             worth,
             base=0.1,
             fade=0.75,
-            outcome=0 if self._story.is_chat or not is_alone or told.text else 1.5,
+            outcome=0 if self._story.is_chat or not is_alone or told.text else 3,
         )
         self._required, self._is_alone = 0, is_alone
 

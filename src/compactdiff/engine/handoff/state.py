@@ -27,7 +27,7 @@ _WEIGHTS: dict[NoteKind, float] = {
     "branch": 0.9,
     "write": 0.7,
 }
-_LASTING: tuple[NoteKind, ...] = ("doing", "todo", "job", "branch", "filed")
+_LASTING: tuple[NoteKind, ...] = ("doing", "todo", "branch", "filed")
 _TODO_LASTS = 12
 """Turns. A carried to-do cannot be ticked off by an id that only a dropped call knew."""
 _QUESTION_LASTS = 40
@@ -79,9 +79,13 @@ def _ranked(notes: Sequence[Note], past: Past) -> Iterator[Note]:
     for number, note in reversed(list(enumerate(notes))):
         shape = note.kind, _SHAPE.match(note.source)[0] if note.kind == "write" else ""  # type: ignore[index]
         is_single = note.kind in _LASTING or shape == ("write", "")
-        factor = 1 if is_single else (0.95 if note.kind in FILE_LISTS else _ALIKE) ** alike[shape]
+        factor = (
+            1
+            if is_single or note.kind == "job"
+            else (0.95 if note.kind in FILE_LISTS else _ALIKE) ** alike[shape]
+        )
         alike[shape] += 1
-        age = 1 if is_single else past.freshness(note.turn) ** 0.5
+        age = 1 if is_single else past.freshness(note.turn) ** (1 if note.kind == "job" else 0.5)
         yield replace(note, value=note.value * factor * age * (1 + number / 1e4), order=(number, 0))
 
 

@@ -59,6 +59,7 @@ _READ_FOR_A_TOKEN = 200
 """Characters of the assistant's words that are read for each token of room, the latest first."""
 _FIRST_TURNS = 5
 _CLOSING = 3
+_A_CLAUSE = 3
 _SAMPLE = 80
 
 
@@ -201,7 +202,7 @@ class Story:
                         link(note, asked[entry.turn])
 
     def _link_endings(self) -> None:
-        """A finding in mid-turn comes with how the turn ended, and an offer with the user's answer."""
+        """Any part of a turn comes with the lead of its reply, and an offer with the user's answer."""
         following: Note | None = None
         replies: dict[int, Note] = {}
         for entry, pieces in zip(reversed(self.entries), reversed(self.pieces), strict=True):
@@ -211,7 +212,11 @@ class Story:
                 for note in pieces:
                     link(note, *filter(None, [first]))
             elif entry.kind == "answer" and first:
-                replies.setdefault(entry.turn, first)
+                lead = next((n for n in pieces[:_CLOSING] if n.value and len(n.covers) >= _A_CLAUSE), first)
+                replies.setdefault(entry.turn, lead)
+                for note in pieces[lead.order[1] :]:
+                    if not note.text.rstrip().endswith(("?", "？")):
+                        link(note, lead)
                 for note in pieces[-_CLOSING:] if following and following.turn == entry.turn + 1 else ():
                     if following and note.text.rstrip().endswith(("?", "？")):
                         link(note, following)
