@@ -25,7 +25,7 @@ from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import REMINDER_MARK
 from compactdiff.text.terms import terms
 
-_WORTH_ADDING = 0.1
+_WORTH_ADDING = 0.12
 """Gain per token. Beside a summary only what it plainly lacks is worth the agent's attention."""
 _USERS_WORDS = 2
 _A_TERM = 3

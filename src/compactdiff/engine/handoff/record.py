@@ -98,12 +98,8 @@ class Record:
         self._guidance = [line for note in state if note.kind in _GUIDANCE for line in guidance_notes(note)]
         self._state = [note for note in state if note.kind not in _GUIDANCE]
         worth = narrated.discounted(known.discounted(self._story.worth))
-        self._told = Coverage(
-            worth,
-            base=0.1,
-            fade=0.75,
-            outcome=0 if self._story.is_chat or not is_alone or told.text else 3,
-        )
+        outcome = 0 if self._story.is_chat else 3 if is_alone and not told.text else 2
+        self._told = Coverage(worth, base=0.1, fade=0.75, outcome=outcome)
         self._required, self._is_alone = 0, is_alone
 
     @property
