@@ -12,7 +12,7 @@ from compactdiff.cli import main
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.store.originals import original_id
 
-from support import run, write_jsonl
+from support import run, user, write_jsonl
 
 SECRET = "tulip-Zq81-harbour"
 RULE = said("Never run the migrations on production. 先备份")
@@ -44,6 +44,7 @@ def project(home, tmp_path, monkeypatch):
     records = [json.loads(line) for line in SAMPLE.read_text(encoding="utf-8").splitlines()]
     write_jsonl(log, [record | {"cwd": str(tmp_path)} for record in records])
     monkeypatch.chdir(tmp_path)
+    return log
 
 
 def test_recall_reads_the_store_and_says_so(store):
@@ -67,6 +68,40 @@ def test_recall_goes_on_to_the_log_when_the_store_has_no_match_or_is_damaged(sto
     Path(store.location).write_text("not a database")
     notices = command("recall", "migrations").err
     assert "damaged" in notices and "Reading session" in notices
+
+
+def test_recall_searches_every_session_of_the_project(store, project, command, tmp_path, monkeypatch):
+    turns = [
+        "The migrations run on port 5432.",
+        f"Actually, the migrations run on port 6543, password: {SECRET}",
+    ]
+    about = {"type": "user", "sessionId": "5f0c2a91-7d1e-4c55-9a0b-3e8d7c6b5a41", "cwd": str(tmp_path)}
+    records = [
+        about
+        | {
+            "uuid": f"u{n}",
+            "parentUuid": f"u{n - 1}",
+            "timestamp": f"2025-11-0{n}T10:00:00Z",
+            "message": user(text),
+        }
+        for n, text in enumerate(turns, 1)
+    ]
+    write_jsonl(project.with_name("uncompacted.jsonl"), records)
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "src").mkdir()
+    monkeypatch.chdir(tmp_path / "src")
+
+    assert "--project" in command("recall", "migrations").err
+    assert command("recall", "migrations 5432", "--project", "--top", 1).out == (
+        "user  2025-11-01 10:00 UTC · session 5f0c2a91 · turn 1\n"
+        "  The migrations run on port 5432.\n"
+        "    user  said later, and may correct the above · 2025-11-02 10:00 UTC\n"
+        "      Actually, the migrations run on port 6543, password: [secret]\n"
+    )
+    assert "port 5432" in command("recall", "5432", "--session", "5f0c2a91").out
+    assert SECRET in command("recall", "6543", "--show-secrets").out
+    [first, *_] = json.loads(command("recall", "金额", "--format", "json").out)
+    assert (first["status"], first["compaction"], first["time"][:10]) == ("dropped", 2, "2026-03-09")
 
 
 @pytest.mark.parametrize(
@@ -126,6 +161,8 @@ def test_delete_says_what_it_removed(store, command, monkeypatch):
         ("export", "sho"),
         ("export", "--store", ""),
         ("recall",),
+        ("recall", "x", "--project"),
+        ("recall", "x", SAMPLE, "--project"),
         ("recall", "x", "--conversation", "sho"),
         ("recall", "x", SAMPLE, "--conversation", "shop"),
         ("recall", "--id", original_id(RULE), "--conversation", "blog"),

@@ -20,7 +20,7 @@ from compactdiff import Message, Store
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.context.tokens import count_text
 
-from support import run
+from support import run, user, write_jsonl
 
 KEY = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -94,7 +94,19 @@ def test_this_projects_session_is_found_with_no_arguments(root, home):
     log.parent.mkdir(parents=True)
     log.write_text("".join(json.dumps(record) + "\n" for record in records))
 
+    earlier = {"sessionId": "earlier", "uuid": "1", "cwd": str(root), "timestamp": "2025-11-02T10:00:00Z"}
+    write_jsonl(
+        log.with_name("earlier.jsonl"), [earlier | {"type": "user", "message": user(f"Deploy with {KEY}")}]
+    )
+    elsewhere = earlier | {"cwd": "/other", "type": "user", "message": user("Deploying a zeppelin")}
+    write_jsonl(log.parent.with_name("-other") / "other.jsonl", [elsewhere])
+
     async def conversation(client, call):
+        deploying = await call("recall", query="How are we deploying?")
+        assert "user  2025-11-02 10:00 UTC · session earlier · turn 1\n  Deploy with [secret]" in deploying
+        assert "zeppelin" not in deploying
+        tight = await call("recall", query="invoices", budget=200)
+        assert count_text(tight) <= 200 and "there are more matches" in tight
         report = await call("diff")
         assert "billing.sql" in report
         assert await call("diff", session=session[:6]) == report

@@ -1,13 +1,18 @@
 import re
+from importlib.util import find_spec
 
 import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 from stored_samples import said
 
-from compactdiff import Message, Store
+from compactdiff import InputError, Message, Store
+from compactdiff.config.settings import LocalSettings
 from compactdiff.context.tokens import count_text
+from compactdiff.models.local import LocalModels
 from compactdiff.store.recall_tool import TOOL_NAME, RecallTool
+
+from support import require
 
 
 def fences(answer):
@@ -78,3 +83,118 @@ def test_each_provider_gets_the_same_tool_in_its_own_shape(path):
     assert chat["name"] == responses["name"] == anthropic["name"] == TOOL_NAME == "recall"
     assert chat["parameters"] == responses["parameters"] == anthropic["input_schema"]
     jsonschema.validate({"id": "m0", "offset": 3}, tool.parameters)
+
+
+def chat(*turns):
+    """The user and the agent in turn, with other talk after each pair."""
+    messages = []
+    for number, pair in enumerate(turns):
+        asides = [(f"Tell me of bird{number}x{n}.", f"It has {number}{n} feathers.") for n in range(5)]
+        for asked, answered in [pair, *asides]:
+            messages += [said(asked), Message("assistant", answered)]
+    return messages
+
+
+def recalled(path, messages, query, **options):
+    Store(path).save("c", messages)
+    return RecallTool(Store(path), "c", **options)(query=query)
+
+
+def test_an_answer_comes_with_its_question_speaker_and_date(store):
+    turns = ("[9:10 am on 3 March, 2024] Morning!", "Hi."), ("Where did you go hiking?", "The Cairngorms.")
+    store.save("c", chat(*turns, ("[2024-04-01 10:00] Back again.", "Hello.")))
+    store.save("c", [Message("user", "My boots leak.", time="2024-05-06T07:00:00Z")])
+    tool = RecallTool(store, "c")
+    reply = tool(query="Where was the hike?")
+    assert "Where did you go hiking?\n```\n[assistant]\n```\nThe Cairngorms." in reply
+    assert re.findall("^## (.*)", reply, re.MULTILINE) == ["3 March, 2024"]
+    assert "## 2024-05-06\n[user, id " in tool(query="leaking boots")
+
+
+def test_an_agents_answer_is_the_last_thing_that_it_says_in_the_turn(path):
+    work = [m for n in range(9) for m in (Message("assistant", f"Checking {n}."), Message("tool", f"{n} ok"))]
+    messages = [said("Why is the build slow?"), *work, Message("assistant", "No cache."), said("Fix it.")]
+    assert "[assistant, in answer]\n```\nNo cache." in recalled(path, messages, "slow build")
+
+
+@pytest.mark.parametrize(
+    ("statement", "correction", "query"),
+    [
+        ("The wedding is in Lisbon, for 80 guests.", "The Lisbon wedding is called off.", "how many guests"),
+        ("Deploy the worker to Frankfurt.", "Deploy the worker to Dublin instead.", "Frankfurt"),
+        ("女儿明年去德国留学，学费要30万。", "女儿不去德国了。", "学费要多少"),
+        ("周会定在三号会议室，带上投影仪。", "周会改到五号会议室。", "投影仪"),
+    ],
+)
+def test_a_later_correction_stands_beside_what_it_corrects(path, statement, correction, query):
+    unrelated = ("Actually, paint the fence green instead.", "其实也行。")
+    messages = chat((statement, "OK."), ("Hello.", "Hi."), (correction, "Noted."), unrelated)
+    for room in (130, 2_000):
+        reply = recalled(path.with_name(f"{room}.db"), messages, query, max_tokens=room)
+        assert f"{statement}\n```\n[user, said later, and may correct the above]\n```\n{correction}" in reply
+        assert reply.count("may correct") == 1
+
+
+def test_the_users_next_words_may_take_a_turn_back(path):
+    messages = [
+        said("Book the dentist for Tuesday."),
+        Message("assistant", "Done."),
+        said("Sorry, I meant Friday."),
+    ]
+    assert "may correct the above]\n```\nSorry, I meant Friday." in recalled(path, messages, "dentist")
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        said("Should we deploy the worker to Dublin instead?"),
+        said("We deploy the worker every day."),
+        Message("tool", "Actually, deploy the worker to Dublin instead."),
+        Message("assistant", "Correction: deploy the worker to Dublin instead."),
+    ],
+)
+def test_only_the_user_corrects_the_user_and_only_by_saying_so(path, later):
+    messages = [*chat(("Deploy the worker to Frankfurt.", "OK.")), later]
+    assert "may correct" not in recalled(path, messages, "Frankfurt")
+
+
+@pytest.mark.parametrize("room", [300, 2_000])
+def test_a_search_fills_its_room_and_no_more(path, room):
+    messages = [said(f"Invoice {number} was paid late, by {number % 7} days.") for number in range(300)]
+    assert 0.9 * room < count_text(recalled(path, messages, "late invoices", max_tokens=room)) <= room
+
+
+def test_a_lone_match_in_long_output_gets_more_of_it_and_a_tiny_room_still_shows_it(path):
+    messages = [Message("tool", "\n".join(f"row {n}" if n != 900 else "needle" for n in range(2_000)))]
+    assert "row 800\n" in recalled(path, messages, "needle")
+    assert fences(recalled(path, messages, "needle", max_tokens=30))[0].startswith("needle\nrow 901")
+
+
+class Pets:
+    """A model to which all texts about dogs are alike."""
+
+    def nearest(self, queries, texts, count):
+        return [[(place, 0.7 if "beagle" in text else 0.1) for place, text in enumerate(texts)]]
+
+
+class Missing:
+    def nearest(self, queries, texts, count):
+        raise InputError("no such model")
+
+
+def test_a_model_finds_what_shares_no_word_and_its_failure_costs_only_that(path, caplog):
+    messages = chat(("I adopted a beagle.", "Lovely."), ("My boots leak.", "Oh dear."))
+    assert "Nothing removed" in recalled(path, messages, "pets")
+    assert fences(recalled(path, messages, "pets", models=Pets())) == ["I adopted a beagle."]
+    assert "My boots leak." in recalled(path, messages, "boots", models=Missing())
+    assert "no such model" in caplog.text
+
+
+@pytest.mark.live
+def test_the_default_model_finds_by_meaning_across_languages(path):
+    require(find_spec("transformers"), "needs the local extra: pip install -e '.[local]'")
+    messages = chat(("I adopted a beagle called Biscuit last spring.", "Lovely."))
+    assert (
+        "Biscuit"
+        in fences(recalled(path, messages, "我养了什么宠物", models=LocalModels(LocalSettings())))[0]
+    )

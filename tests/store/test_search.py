@@ -67,3 +67,29 @@ def test_finds_the_last_word_of_a_message_with_very_many(store):
 def test_a_blank_query_is_refused(store):
     with pytest.raises(InputError, match="blank"):
         store.search(" ")
+
+
+def test_finds_other_forms_of_a_word_through_the_index(store):
+    forms = {
+        "painting": "I painted it",
+        "studies": "a study",
+        "hope": "still hoping",
+        "possible": "a possibility",
+    }
+    store.save("c", list(map(said, forms.values())))
+    assert {query: found(store, query)[0] for query in forms} == forms
+
+
+def test_a_turn_gains_from_its_neighbours_in_its_own_conversation_alone(store):
+    filler = [Message("assistant", f"step {number}") for number in range(6)]
+    store.save("c", [Message("assistant", "And for staging?")])
+    store.save("other", [said("nothing"), said("staging")])
+    store.save("c", [said("port 6543"), *filler, said("port 5432")])
+    assert [text for text in found(store, "staging port") if "port" in text] == ["port 6543", "port 5432"]
+
+
+def test_an_earlier_recall_does_not_hide_what_it_looked_for(store):
+    query = "which city did I move to"
+    call = ToolCall("1", "mcp__compactdiff__recall", json.dumps({"query": query}))
+    store.save("c", [said("I moved, and the city is Lyon."), Message("assistant", calls=(call,))])
+    assert found(store, query)[0] == "I moved, and the city is Lyon."

@@ -9,6 +9,7 @@ from stored_samples import said, texts
 
 from compactdiff import StoreError
 from compactdiff.store import schema
+from compactdiff.store.recall_tool import RecallTool
 
 from support import ROOT
 
@@ -46,6 +47,12 @@ def test_version_1_opens_whole(store):
 
     assert store.save("shop", [said(RULE), said("new")])[0] == rule.id
     assert [(gone.originals, gone.events) for gone in store.delete("shop")] == [(4, 1)]
+
+
+def test_version_1_is_searched_by_stem_and_with_dates(store):
+    assert [match.passage for match in store.search("Is anyone migrating the products?")] == [RULE]
+    reply = RecallTool(store, "shop")(query="users")
+    assert "getUserById" in reply and RULE in reply and "数据库" in reply and "## 2026-01-01\n" in reply
 
 
 def test_a_migration_runs_once_and_whole_or_not_at_all(store, monkeypatch):

@@ -1,31 +1,34 @@
 """Find the original text of anything that was said, in the store or in a log.
 
-Given neither, it tries the store, and then this folder's newest log.
+Given neither, it tries the store, and then all of this project's sessions.
 """
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from pathlib import Path
 
+from compactdiff.audit.log_index import LogIndex, project_logs
 from compactdiff.audit.privacy import Mask
-from compactdiff.audit.recall import recall_from_log
+from compactdiff.audit.recall import Results, models_of, passages_of, recall_from_log, recall_from_store
 from compactdiff.cli import options, output, store_options
+from compactdiff.config.loading import load_settings
+from compactdiff.config.settings import Settings
 from compactdiff.context.errors import CompactdiffError, InputError
+from compactdiff.render import wording
 from compactdiff.render.json import render_json
-from compactdiff.render.messages import render_recalled
-from compactdiff.render.originals import passages_of, render_passages
+from compactdiff.render.originals import render_passages
 from compactdiff.store import Store
-from compactdiff.store.originals import Original
-from compactdiff.store.search import LEAST_COVERAGE
-
-_NO_MATCH = "Nothing matches; try fewer or other words."
+from compactdiff.store.search import Models
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "query", nargs="?", metavar="QUERY", help="a word, a phrase, or a few words in any order"
+        "query", nargs="?", metavar="QUERY", help="a word, a phrase, a question, or a few words in any order"
     )
     options.add_inputs(parser)
+    parser.add_argument(
+        "--project", action="store_true", help="look in all of this project's sessions, and not in the store"
+    )
     parser.add_argument("--conversation", metavar="NAME", help="look in this stored conversation alone")
     parser.add_argument("--id", metavar="ID", help="print the stored original that a marker names")
     store_options.add_store(parser)
@@ -46,61 +49,80 @@ def run(arguments: Namespace) -> None:
         raise InputError("--id names one original and needs no query; leave one of the two out")
     if names_store and names_log:
         raise InputError("--conversation, --id and --store read the store, not a log; leave one side out")
-    if names_store:
-        _from_store(arguments)
-    elif names_log or not _from_store_if_it_matches(arguments):
-        _from_log(arguments)
-
-
-def _from_store(arguments: Namespace) -> None:
-    store = store_options.read_store(arguments)
-    if arguments.id is None:
-        matches = store.search(arguments.query, arguments.conversation, arguments.top + 1)
-        originals = [match.original for match in matches]
-    elif original := store.fetch(arguments.conversation, arguments.id):
-        originals = [original]
+    if arguments.project and (names_store or names_log):
+        raise InputError("--project reads all of this project's sessions; leave it out to read one source")
+    settings = load_settings(arguments.config)
+    models = models_of(settings) if arguments.id is None else None
+    if names_log:
+        session = options.read_inputs(arguments)
+        hits = recall_from_log(
+            arguments.query,
+            session,
+            arguments.top + 1,
+            whole=arguments.whole,
+            masking=arguments.masking,
+            models=models,
+        )
+        _print(Results(hits[: arguments.top], len(hits)), arguments)
+    elif names_store:
+        store = store_options.read_store(arguments, settings)
+        _print(_from_store(store, arguments, models), arguments, store)
     else:
+        _from_store_or_project(settings, arguments, models)
+
+
+def _from_store(store: Store, arguments: Namespace, models: Models | None) -> Results:
+    if arguments.id is not None:
+        if original := store.fetch(arguments.conversation, arguments.id):
+            return Results(passages_of([original], store, None, arguments.masking), 1)
         raise InputError(f"no original {arguments.id!r} in {store.location}; search for its words instead")
-    if not originals and arguments.conversation is not None:
+    shown = {"whole": arguments.whole, "masking": arguments.masking}
+    results = recall_from_store(
+        arguments.query, store, arguments.conversation, arguments.top, models=models, **shown
+    )
+    if not results.count and arguments.conversation is not None:
         store_options.require_conversation(store, arguments.conversation)
-    _print_originals(store, originals, arguments)
+    return results
 
 
-def _from_store_if_it_matches(arguments: Namespace) -> bool:
-    try:
-        store = store_options.read_store(arguments)
-        matches = store.search(arguments.query, top=arguments.top + 1)
-    except CompactdiffError as error:
-        output.warn([str(error)])
-        return False
-    # A weak match must not hide the log.
-    originals = [match.original for match in matches if match.score >= LEAST_COVERAGE]
-    if originals:
-        _print_originals(store, originals, arguments)
-    return bool(originals)
-
-
-def _print_originals(store: Store, originals: Sequence[Original], arguments: Namespace) -> None:
-    output.notice(Mask(arguments.masking)(f"Reading the store at {store.location}"))
-    query = None if arguments.whole else arguments.query
-    best = passages_of(originals[: arguments.top], store, query, arguments.masking)
-    sys.stdout.write(
-        render_json(best) if arguments.format == "json" else render_passages(best, output.screen())
+def _from_store_or_project(settings: Settings, arguments: Namespace, models: Models | None) -> None:
+    project, logs = project_logs(Path.cwd())
+    if not arguments.project:
+        try:
+            store = store_options.read_store(arguments, settings)
+            results = _from_store(store, arguments, models)
+        except CompactdiffError as error:
+            output.warn([str(error)])
+        else:
+            # A weak match must not hide the sessions.
+            if results.count and not (results.is_weak and logs):
+                _print(results, arguments, store)
+                if logs:
+                    output.notice("--project looks in this project's sessions instead.")
+                return
+    if not logs:
+        raise InputError(
+            f"no agent has a session for {project}; give a log, or list all with: compactdiff scan"
+        )
+    output.notice(
+        Mask(arguments.masking)(f"Reading sessions of {project} from {wording.count(len(logs), 'log')}")
     )
-    if not originals:
-        output.notice(_NO_MATCH)
-    elif len(originals) > len(best):
+    index = LogIndex(arguments.masking)
+    output.warn(index.update(logs, output.progress))
+    results = index.recall(arguments.query, [project], arguments.top, whole=arguments.whole, models=models)
+    _print(results, arguments, with_sessions=True)
+
+
+def _print(
+    results: Results, arguments: Namespace, store: Store | None = None, *, with_sessions: bool = False
+) -> None:
+    if store:
+        output.notice(Mask(arguments.masking)(f"Reading the store at {store.location}"))
+    if arguments.format == "json":
+        sys.stdout.write(render_json(results.passages))
+    else:
+        sys.stdout.write(render_passages(results.passages, output.screen(), with_sessions=with_sessions))
+    if not results.count:
+        output.notice("Nothing matches; try fewer or other words.")
+    elif results.count > len(results.passages):
         output.notice("There are more matches; --top shows more.")
-
-
-def _from_log(arguments: Namespace) -> None:
-    session = options.read_inputs(arguments)
-    hits = recall_from_log(arguments.query, session, whole=arguments.whole, masking=arguments.masking)
-    best = hits[: arguments.top]
-    sys.stdout.write(
-        render_json(best) if arguments.format == "json" else render_recalled(best, output.screen())
-    )
-    if not hits:
-        output.notice(_NO_MATCH)
-    elif len(hits) > len(best):
-        output.notice(f"Showing {len(best)} of {len(hits)} matches; --top shows more.")

@@ -1,75 +1,44 @@
-"""What the store holds, for people: search results, exports and lists of conversations."""
+"""Originals for people: what a search found, and the store's exports and lists of conversations."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
+from textwrap import indent
 from typing import Any
 
-from msgspec import Struct, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.audit.recall import Passage, Recalled, Stored, mask_of
+from compactdiff.audit.recall import passages_of as passages_of
 from compactdiff.context.masking import mask_secrets
-from compactdiff.context.message import Role, Voice
 from compactdiff.context.text import fenced, one_line
 from compactdiff.render import wording
 from compactdiff.render.markdown import escape
 from compactdiff.render.messages import render_passage
 from compactdiff.render.terminal import Screen, harmless
-from compactdiff.store import Store
 from compactdiff.store.originals import Batch, Original
 from compactdiff.store.recall_tool import speaker
-from compactdiff.store.search import Hit, excerpt, search
+from compactdiff.store.search import RELATIONS
 from compactdiff.store.store import Conversation
-from compactdiff.store.words import searchable
 
 _HEADER = f"{'Updated':<22}Originals  Events  Conversation"
-_OPENING = 480
 _UNUSUAL = re.compile(r"[^\w\n -~]")
 
 
-class Passage(Struct, frozen=True, kw_only=True):
-    """A part of an original, masked."""
-
-    role: Role
-    voice: Voice
-    text: str
-    id: str
-    conversation: str
-
-
-def passages_of(
-    originals: Sequence[Original], store: Store, query: str | None, masking: Masking
-) -> list[Passage]:
-    """The part of each that answers the query; with no query, all of it."""
-    masks = {
-        name: _mask_for(store.batches(name) if masking != "none" else [], masking)
-        for name in {original.conversation for original in originals}
-    }
-
-    def passage(original: Original) -> Passage:
-        mask, message = masks[original.conversation], original.message
-        # Masked before it is cut, as half a secret is no longer known for one.
-        text = mask(message.full_text if query is None else searchable(message.full_text))
-        if query is not None:
-            hits = search(query, [text], least_coverage=0)
-            text = excerpt(text, hits[0] if hits else Hit(0, 0, 0, _OPENING))
-        name = mask(original.conversation)
-        return Passage(role=message.role, voice=message.voice, text=text, id=original.id, conversation=name)
-
-    return [passage(original) for original in originals]
-
-
-def render_passages(passages: Sequence[Passage], screen: Screen) -> str:
-    return "\n".join(
-        render_passage(
-            each.role,
-            wording.joined(each.voice != "own" and each.voice, each.id, each.conversation),
-            each.text,
-            screen,
-        )
-        for each in passages
-    )
+def render_passages(passages: Sequence[Passage], screen: Screen, *, with_sessions: bool = False) -> str:
+    """Each under its speaker, and above the turns that answered or corrected it."""
+    blocks = []
+    for each in passages:
+        about = wording.joined(each.voice != "own" and each.voice, *_whereabouts(each, with_sessions))
+        block = render_passage(each.role, about, each.text, screen)
+        for later in each.later:
+            about = wording.joined(RELATIONS[later.relation], _when(later.time))
+            narrower = Screen(screen.width - 4, screen.colour)
+            block += indent(render_passage(later.role, about, later.text, narrower), " " * 4)
+        blocks.append(block)
+    return "\n".join(blocks)
 
 
 def render_conversations(conversations: Sequence[Conversation], screen: Screen) -> str:
@@ -87,7 +56,7 @@ def render_deleted(conversations: Sequence[Conversation], location: str, screen:
 
 def render_export(conversation: str, batches: Sequence[Batch], masking: Masking) -> str:
     """Markdown. Each text is fenced, so that none can pass for a heading or load anything."""
-    mask = _mask_for(batches, masking)
+    mask = mask_of(batches, masking)
     blocks = [f"# {escape(mask(conversation))}"]
     for batch in batches:
         count = wording.count(len(batch.originals), "message")
@@ -109,13 +78,39 @@ def render_export_json(conversation: str, batches: Sequence[Batch], masking: Mas
             for batch in batches
         ],
     }
-    shown = document if masking == "none" else _masked(document, _mask_for(batches, masking))
+    shown = document if masking == "none" else _masked(document, mask_of(batches, masking))
     text = json.dumps(shown, ensure_ascii=False, indent=2)
     return _UNUSUAL.sub(lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text) + "\n"
 
 
-def _mask_for(batches: Sequence[Batch], masking: Masking) -> Mask:
-    return Mask(masking, (original.message for batch in batches for original in batch.originals))
+def _whereabouts(passage: Passage, with_session: bool) -> list[object]:
+    if isinstance(passage, Stored):
+        return [passage.id, passage.conversation, _when(passage.time)]
+    assert isinstance(passage, Recalled)
+    left = "still in the context"
+    if passage.status != "kept":
+        left = f"{passage.status} by " + (
+            f"compaction {passage.compaction}" if passage.compaction else "a prune"
+        )
+    place = [passage.turn and f"turn {passage.turn}", passage.line and f"line {passage.line}"]
+    if with_session:
+        return [
+            _when(passage.time),
+            f"session {_short_id(passage.session)}",
+            place[0],
+            passage.status != "kept" and left,
+        ]
+    return [*place, _when(passage.time), left]
+
+
+def _short_id(session: str) -> str:
+    """Enough of a UUID for --session. Those that begin with a time are told apart only by a longer start."""
+    uuid = re.fullmatch(r"[0-9a-f]{8}-[0-9a-f]{4}-(\d)[-0-9a-f]{21}", session)
+    return session[: 13 if uuid[1] == "7" else 8] if uuid else session
+
+
+def _when(time: str | None) -> str | None:
+    return wording.moment(time) if time and time[10:11] == "T" else time
 
 
 def _sections(original: Original, mask: Mask) -> Iterator[str]:

@@ -38,10 +38,6 @@ class Transaction(ABC):
         """Index each original's key under its words, which spaces part."""
 
     @abstractmethod
-    def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
-        """A query for the keys of the originals indexed under `word`, and its one parameter."""
-
-    @abstractmethod
     def exclude_others(self, work: Work) -> None:
         """Wait for every other transaction that does this work, so that they commit in turn."""
 
@@ -75,6 +71,10 @@ class Database(ABC):
             _DATABASES.add(self)
 
     @abstractmethod
+    def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
+        """A query for the keys of the originals indexed under `word`, and its one parameter."""
+
+    @abstractmethod
     def _transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:
         """Commits on success, and turns the driver's errors into StoreError."""
 
@@ -91,7 +91,7 @@ class Database(ABC):
         with self._turn(write=False):
             with self._transaction(write=False) as transaction:
                 version = self._version(transaction)
-                if version in (0, len(schema.MIGRATIONS)):
+                if version in (0, len(self.migrations())):
                     yield transaction if version else None
                     return
             with self.writing() as migrated:
@@ -100,7 +100,7 @@ class Database(ABC):
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         with self._turn(write=True), self._transaction(write=True) as transaction:
-            if self._version(transaction) < len(schema.MIGRATIONS):
+            if self._version(transaction) < len(self.migrations()):
                 self._migrate(transaction)
             yield transaction
 
@@ -111,6 +111,9 @@ class Database(ABC):
     def close(self) -> None:
         with self._lock:
             self._disconnect()
+
+    def migrations(self) -> Sequence[schema.Migration]:
+        return schema.MIGRATIONS
 
     def error(self, problem: str) -> StoreError:
         return StoreError(f"the store at {self.name} {problem}")
@@ -133,17 +136,17 @@ class Database(ABC):
         version = transaction.version()
         if version is None:
             raise self.error("is another program's database; give the store a place of its own")
-        if version > len(schema.MIGRATIONS):
+        if version > len(self.migrations()):
             raise self.error(f"was written by a newer compactdiff (schema {version}); upgrade compactdiff")
         return version
 
     def _migrate(self, transaction: Transaction) -> None:
         transaction.exclude_others("migration")
         # Another process may have done it during the wait.
-        for migration in schema.MIGRATIONS[self._version(transaction) :]:
+        for migration in self.migrations()[self._version(transaction) :]:
             for statement in migration(transaction.dialect):
                 transaction.run(statement)
-        transaction.set_version(len(schema.MIGRATIONS))
+        transaction.set_version(len(self.migrations()))
 
 
 _DATABASES: "weakref.WeakSet[Database]" = weakref.WeakSet()

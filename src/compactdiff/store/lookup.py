@@ -1,18 +1,22 @@
-"""Search the originals: the index names the likeliest, and `search` ranks their passages."""
+"""The store as an archive to search: its index names the likeliest originals, and its batches their order."""
 
-from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from compactdiff.store.database import Transaction, within
-from compactdiff.store.originals import Original, read_message, read_originals
-from compactdiff.store.search import excerpt, query_terms, search, term_weights
-from compactdiff.store.words import lookup_words, searchable
+from compactdiff.context.message import Message
+from compactdiff.store.database import Database, Row, Transaction, within
+from compactdiff.store.originals import Original, Place, read_message, read_originals, read_places
+from compactdiff.store.search import MOST_SPOKEN, STRIDE, Archive, Candidates, Found, Sql, likeliest
+from compactdiff.store.words import lookup_words
+from compactdiff.text.ranking import Query, Word, excerpt
 
-# Lower than for a log: a model's query tends to have words of its own, and it can pass over a weak match.
-_LEAST_COVERAGE = 0.3
-_MOST_TERMS = 64
+Reading = Callable[[], AbstractContextManager[Transaction | None]]
+
 _MOST_CANDIDATES = 2_000
+_ORIGINALS = "(SELECT key, precedence, length(message) AS size, key AS time FROM originals) stored"
 
 
 class Match(Struct, frozen=True):
@@ -25,54 +29,90 @@ class Match(Struct, frozen=True):
     """Above 1 if the query stands there as a phrase; otherwise the share of it that the passage covers."""
 
 
-def find(transaction: Transaction, query: str, conversation: int | None, top: int) -> list[Match]:
-    """The best matches first; among equals the user's words, then the newest."""
-    query, scope = searchable(query).strip() or query, _Scope(transaction, conversation)
-    holders = {term: scope.holders(term) for term in query_terms(query)[:_MOST_TERMS]}
-    weights = term_weights({term: len(held) for term, held in holders.items()}, scope.size())
-    coverage: defaultdict[int, float] = defaultdict(float)
-    for term, held in holders.items():
-        for key in held:
-            coverage[key] += weights[term]
-    # A query of punctuation alone has no terms, and any original may hold it.
-    likely = [key for key in coverage if coverage[key] >= _LEAST_COVERAGE] if holders else scope.holders("")
-    keys = sorted(likely, key=lambda key: (-round(coverage[key], 3), scope.precedence[key], -key))
+class StoredArchive(Archive):
+    """One conversation's originals, or all. Each step reads anew, so that no writer waits for a model."""
 
-    sql = "SELECT key, id, conversation, message FROM originals WHERE key IN"
-    rows = transaction.run_for_each(sql, among=keys[: max(_MOST_CANDIDATES, top)])
-    # One id may have several rows, which differ only in what is not searched.
-    candidates = list({(id, owner): (key, data) for key, id, owner, data in rows}.values())
-    texts = [searchable(read_message(data).full_text) for _, data in candidates]
-    hits = {candidates[hit.index][0]: hit for hit in search(query, texts, weights, _LEAST_COVERAGE)}
-    best = sorted(hits, key=lambda key: (-round(hits[key].score, 1), scope.precedence[key], -key))[:top]
-    originals = read_originals(transaction, best)
-    return [
-        Match(originals[key], excerpt(texts[hit.index], hit), hit.start, hit.score)
-        for key, hit in ((key, hits[key]) for key in best)
-    ]
+    def __init__(self, database: Database, reading: Reading, conversation: str | None) -> None:
+        self._holders, self._reading, self._within = database.holders, reading, within(None)
+        if conversation is not None:
+            rows = self._run("SELECT key FROM conversations WHERE name = ?", conversation)
+            self._within = within(rows[0][0]) if rows else "FALSE"
+        self._orders: dict[int, list[tuple[Place, float]]] = {}
+        self._places: dict[int, int] = {}
 
+    def candidates(self, query: Query) -> Candidates:
+        likely = likeliest(self._run, query, self._holding, _ORIGINALS, _MOST_CANDIDATES)
+        return likely._replace(places=self._placed(likely.places))
 
-class _Scope:
-    """The originals of one conversation, or of all."""
+    def read(self, places: Iterable[int]) -> dict[int, Message]:
+        wanted = {place: entry[0] for place in places if (entry := self._entry(place))}
+        with self._reading() as transaction:
+            query, keys = "SELECT key, message FROM originals WHERE key IN", [k for k, *_ in wanted.values()]
+            rows = transaction.run_for_each(query, among=keys) if transaction else ()
+            stored = {key: read_message(data) for key, data in rows}
+        return {
+            place: replace(stored[key], time=time, line=line)
+            for place, (key, time, line) in wanted.items()
+            if key in stored
+        }
 
-    def __init__(self, transaction: Transaction, conversation: int | None) -> None:
-        self._transaction = transaction
-        self._within = within(conversation)
-        self.precedence: dict[int, int] = {}
+    def spoken(self, conversation: int | None) -> Sequence[int]:
+        scope = f"{self._within} AND {within(conversation)} AND precedence < 2"
+        rows = self._run(f"SELECT key FROM originals WHERE {scope} ORDER BY key DESC LIMIT {MOST_SPOKEN}")
+        keys = {key for (key,) in rows}
+        # Every "yes" is one original, and answers something else each time.
+        orders = [(owner, self._orders[owner]) for owner in {at // STRIDE for at in self._placed(list(keys))}]
+        return [
+            owner * STRIDE + position
+            for owner, order in orders
+            for position, ((key, *_), _) in enumerate(order)
+            if key in keys
+        ][-MOST_SPOKEN:]
 
-    def size(self) -> int:
-        return int(self._transaction.run(f"SELECT count(*) FROM originals WHERE {self._within}")[0][0])
+    def saved(self, place: int) -> float:
+        """When the message was stored."""
+        return self._orders[place // STRIDE][place % STRIDE][1]
 
-    def holders(self, term: str) -> list[int]:
-        """The keys of those that may hold the term. Notes the precedence of each."""
+    def matches(self, found: Sequence[Found]) -> dict[int, Match]:
+        """By place. One that was deleted meanwhile is left out."""
+        keys = {each.place: entry[0][0] for each in found if (entry := self._entry(each.place))}
+        with self._reading() as transaction:
+            originals = read_originals(transaction, list(keys.values())) if transaction else {}
+        return {
+            each.place: Match(
+                replace(originals[keys[each.place]], message=each.message),
+                excerpt(each.text, each.passage),
+                each.passage[0],
+                each.score,
+            )
+            for each in found
+            if keys[each.place] in originals
+        }
+
+    def _holding(self, word: Word | None) -> Sql:
         # A single letter starts too many words to tell anything.
         lookups = [
-            self._transaction.holders(word, as_prefix=len(word) > 1 or not word.isascii())
-            for word in lookup_words(term)[:_MOST_TERMS]
+            self._holders(part, as_prefix=len(part) > 1 or not part.isascii())
+            for part in lookup_words(word.root if word else "")
         ]
         conditions = " AND ".join([self._within, *(f"key IN ({sql})" for sql, _ in lookups)])
-        rows = self._transaction.run(
-            f"SELECT key, precedence FROM originals WHERE {conditions}", *(word for _, word in lookups)
-        )
-        self.precedence.update((key, precedence) for key, precedence in rows)
-        return [key for key, _ in rows]
+        return f"SELECT key FROM originals WHERE {conditions}", [part for _, part in lookups]
+
+    def _placed(self, keys: Sequence[int]) -> list[int]:
+        """Where each original last stood."""
+        with self._reading() as transaction:
+            if transaction is None:
+                return []
+            rows = transaction.run_for_each("SELECT conversation FROM originals WHERE key IN", among=keys)
+            for owner in {owner for (owner,) in rows} - self._orders.keys():
+                self._orders[owner] = order = read_places(transaction, owner)
+                self._places |= {key: owner * STRIDE + at for at, ((key, *_), _) in enumerate(order)}
+        return [self._places[key] for key in keys if key in self._places]
+
+    def _entry(self, place: int) -> tuple[Place, float] | None:
+        order = self._orders.get(place // STRIDE, ())
+        return order[place % STRIDE] if place % STRIDE < len(order) else None
+
+    def _run(self, sql: str, *parameters: object) -> list[Row]:
+        with self._reading() as transaction:
+            return transaction.run(sql, *parameters) if transaction else []

@@ -15,7 +15,7 @@ from compactdiff.store.words import Indexer
 _ID_BYTES = 6  # Two of 200,000 messages share an id once in 14,000 conversations, and both are kept.
 ID_PATTERN = f"m[0-9a-f]{{{2 * _ID_BYTES}}}"
 
-_Place = tuple[int, str | None, int | None]
+Place = tuple[int, str | None, int | None]
 """An original's key, and the time and line of that occurrence of it."""
 
 
@@ -128,6 +128,15 @@ def read_original(transaction: Transaction, conversation: int | None, id: str) -
     return None if key is None else read_originals(transaction, [key])[key]
 
 
+def read_places(transaction: Transaction, conversation: int) -> list[tuple[Place, float]]:
+    """Each message in the order of saving, with the time of that."""
+    rows = transaction.run(
+        "SELECT time, places FROM batches WHERE conversation = ? ORDER BY key", conversation
+    )
+    batches: list[tuple[list[Place], float]] = [(decode(data, list[Place]), time) for time, data in rows]
+    return [(place, time) for places, time in batches for place in places]
+
+
 def read_batches(transaction: Transaction, conversation: int) -> list[Batch]:
     keys = transaction.run("SELECT key FROM originals WHERE conversation = ?", conversation)
     originals = read_originals(transaction, [key for (key,) in keys])
@@ -136,7 +145,7 @@ def read_batches(transaction: Transaction, conversation: int) -> list[Batch]:
         return replace(originals[key], message=replace(originals[key].message, time=time, line=line))
 
     def batch(time: float, reason: str, data: bytes) -> Batch:
-        places: list[_Place] = decode(data, list[_Place])
+        places: list[Place] = decode(data, list[Place])
         return Batch(time=iso_time(time), reason=reason, originals=tuple(placed(*place) for place in places))
 
     query = "SELECT time, reason, places FROM batches WHERE conversation = ? ORDER BY key"

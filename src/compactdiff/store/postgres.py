@@ -62,9 +62,6 @@ class _Transaction(Transaction):
         )
         self.insert("words", ("original", "words"), rows)
 
-    def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
-        return "SELECT original FROM words WHERE words @@ ?::tsquery", f"'{word}'" + ":*" * as_prefix
-
     def exclude_others(self, work: Work) -> None:
         self.run(f"SELECT 1 FROM pg_advisory_xact_lock({_ADVISORY_LOCKS[work]})")
 
@@ -91,6 +88,9 @@ class Postgres(Database):
         super().__init__(f"postgresql://{place}/{self._options.get('dbname', '')}")
         self._timeout = timeout
         self._connection: Connection | None = None
+
+    def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
+        return "SELECT original FROM words WHERE words @@ ?::tsquery", f"'{word}'" + ":*" * as_prefix
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 Dialect = Literal["sqlite", "postgres"]
+Migration = Callable[[Dialect], list[str]]
 
 
 def _first_tables(dialect: Dialect) -> list[str]:
@@ -46,5 +47,5 @@ def _first_tables(dialect: Dialect) -> list[str]:
     ]
 
 
-MIGRATIONS: list[Callable[[Dialect], list[str]]] = [_first_tables]
+MIGRATIONS: list[Migration] = [_first_tables]
 """Only ever added to: stores exist that have had each one as it stands."""

@@ -11,11 +11,11 @@ from pathlib import Path
 from compactdiff.store.database import Database, Row, Transaction, Work
 
 _APPLICATION_ID = int.from_bytes(b"cdif")
-_LOCKED = "is locked by another process; try again when that one has finished"
+LOCKED = "is locked by another process; try again when that one has finished"
 _READ_ONLY = "is read-only; make it and its folder writable, or set COMPACTDIFF_STORE to another place"
 _PROBLEMS = {
-    sqlite3.SQLITE_BUSY: _LOCKED,
-    sqlite3.SQLITE_LOCKED: _LOCKED,
+    sqlite3.SQLITE_BUSY: LOCKED,
+    sqlite3.SQLITE_LOCKED: LOCKED,
     sqlite3.SQLITE_READONLY: _READ_ONLY,
     sqlite3.SQLITE_FULL: "has no room; free some disk space",
     sqlite3.SQLITE_CORRUPT: "is damaged; restore it from a backup, or move it away to start a new one",
@@ -42,9 +42,6 @@ class _Transaction(Transaction):
     def index(self, originals: Iterable[tuple[int, str]]) -> None:
         self.insert("words", ("rowid", "line"), originals)
 
-    def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
-        return "SELECT rowid FROM words WHERE words MATCH ?", f'"{word}"' + "*" * as_prefix
-
     def exclude_others(self, work: Work) -> None:
         """SQLite has one writer at a time already."""
 
@@ -65,6 +62,9 @@ class Sqlite(Database):
         super().__init__(str(path))
         self._path = path
         self._timeout = timeout
+
+    def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
+        return "SELECT rowid FROM words WHERE words MATCH ?", f'"{word}"' + "*" * as_prefix
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:

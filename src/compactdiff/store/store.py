@@ -19,8 +19,9 @@ from compactdiff.context.report import Report
 from compactdiff.store.database import Database, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode, iso_time
 from compactdiff.store.events import Event, Record, joined_report, read_events
-from compactdiff.store.lookup import Match, find
+from compactdiff.store.lookup import Match, StoredArchive
 from compactdiff.store.originals import Batch, Draft, Original, read_batches, read_original
+from compactdiff.store.search import Search
 
 Location = str | os.PathLike[str] | None
 _Result = TypeVar("_Result")
@@ -110,9 +111,8 @@ class Store:
 
     def search(self, query: str, conversation: str | None = None, top: int = 5) -> list[Match]:
         """The best matches first. With no conversation it looks in all, which no agent should be let do."""
-        if not query.strip():
-            raise InputError("the query is blank; give a word or a phrase to look for")
-        return self._read_any(conversation, lambda transaction, key: find(transaction, query, key, top)) or []
+        archive = archive_of(self, conversation)
+        return list(archive.matches(Search(archive, query).matches[:top]).values())
 
     def batches(self, conversation: str) -> list[Batch]:
         """Everything that was saved, oldest first."""
@@ -248,6 +248,13 @@ class Store:
 def open_store(settings: Settings) -> Store:
     """The store that the settings name. Nothing is opened until it is used."""
     return Store(settings.store.url, retention_days=settings.store.retention_days)
+
+
+def archive_of(store: Store, conversation: str | None) -> StoredArchive:
+    """For a search that wants more than the matches."""
+    if conversation is not None:
+        _check_name(conversation, "conversation")
+    return StoredArchive(store._database, store._reading, conversation)
 
 
 def _database(location: Location, timeout: float) -> Database:
