@@ -16,6 +16,7 @@ ALL = [
     "idle_hook",
     "report_page",
     "select_index",
+    "log_search",
     "peek_memory",
     "scale",
     "hindsight_peers",
