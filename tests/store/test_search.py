@@ -93,3 +93,9 @@ def test_an_earlier_recall_does_not_hide_what_it_looked_for(store):
     call = ToolCall("1", "mcp__compactdiff__recall", json.dumps({"query": query}))
     store.save("c", [said("I moved, and the city is Lyon."), Message("assistant", calls=(call,))])
     assert found(store, query)[0] == "I moved, and the city is Lyon."
+
+
+def test_a_repeat_is_given_once_in_each_conversation(store):
+    for name in ("c", "other"):
+        store.save(name, [Message("tool", "disk full", call_id=call) for call in "12"])
+    assert sorted(match.original.conversation for match in store.search("disk")) == ["c", "other"]

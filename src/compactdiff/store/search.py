@@ -153,14 +153,17 @@ class Search:
         least = _LEAST * min(found[0].score, 1) if found else 0
         self.found = [each for each in found if each.score >= least or (each.is_match and not each.span)]
 
-    @property
+    @cached_property
     def matches(self) -> list[Found]:
-        """Without neighbours, and with a text that was said again given once."""
-        distinct: dict[tuple[str, str], Found] = {}
-        for each in self.found:
-            if each.is_match:
-                distinct.setdefault((each.message.role, each.text), each)
-        return list(distinct.values())
+        """Without neighbours, repeats within a conversation, and the copies that a fork of one holds."""
+        matches, seen = [], set[object]()
+        for each in filter(lambda found: found.is_match, self.found):
+            occasions = filter(None, [str(each.place // STRIDE), each.message.time])
+            keys = {(occasion, each.message.role, each.text) for occasion in occasions}
+            if seen.isdisjoint(keys):
+                matches.append(each)
+            seen |= keys
+        return matches
 
     def date(self, found: Found) -> str | None:
         """Its own, or else the last with which a turn up to it was stamped."""
