@@ -21,6 +21,7 @@ def texts(messages, kind=None):
         ("My booking is QX7P2M and the order number is 4410023.", ["QX7P2M", "4410023"]),
         ("The cluster is called bluebird.", ["bluebird"]),
         ("请改user_orders表，订单号是20240101。", ["user_orders", "20240101"]),
+        ("The host is 192.168.133.114:8080，备用是10.20.30.40。", ["192.168.133.114", "10.20.30.40"]),
         ("It is a well-known read/write issue, e.g. on GitHub.", []),
     ],
 )
@@ -39,6 +40,10 @@ def test_names(text, names):
         ("Here margin = (revenue - cost) / revenue for each year.", ["margin = (revenue - cost) / revenue"]),
         ("ROE = net income / shareholder equity.", ["ROE = net income / shareholder equity"]),
         ("预算是50万元，3月15日前完成，最多重试3次。", ["预算是50万元", "3月15日", "3次"]),
+        ("Chrome 120.0.6099.109 needs v1.2.30.4.", ["120.0.6099.109", "v1.2.30.4"]),
+        ("Pin 1.2.345-rc1, not v1.25.3b2 or 1.1.1w.", ["1.2.345-rc1", "v1.25.3b2", "1.1.1w"]),
+        ("It ran at 10:30:15 pm.", ["10:30:15 pm"]),
+        ("Parts of these are no values: $1234567890123, $1,2345, 预算是1,5000元, port 10.0.0.12.", []),
         ("Step 2 of 3 is on line 40.", []),
     ],
 )

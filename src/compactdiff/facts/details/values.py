@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-_NUMBER = r"\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,12})?"
+# A part of a longer number would be looked for, and missed, as if it were the whole.
+_WHOLE = r"(?![.,]?\d)"
+_NUMBER = rf"(?<!\d,)\d{{1,12}}(?:,\d{{3}}){{0,4}}(?:\.\d{{1,12}})?{_WHOLE}"
+_ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)"
+_VERSION = (
+    rf"(?:(?:(?i:version)\ |v)\d+|(?!{_ADDRESS})\d+\.\d+)(?:\.\d+)++"
+    r"(?:-?[a-z]{1,5}\.?\d+|[a-z]|\.x)?(?!\w|\.\w)"
+)
 _UNIT = (
     r"%|‰|°[CF]|(?:ms|[KMGT]i?B|[kmg]b|[MG]Hz|px|rpm|[qr]ps|[QR]PS|bps|kg|mg|km|cm|mm|ml|lbs?|USD|EUR|GBP|CNY|RMB"
     r"|(?:(?:milli)?second|sec|minute|min|hour|day|week|month|year|byte|bit|token|character|char|dollar|euro|mile"
@@ -28,15 +35,15 @@ _CHINESE_SETTING = (
 _TAIL = rf"(?:\ ?(?:{_UNIT}|{_CHINESE_UNIT})|[smhkKMx]\b)"
 _VALUE = re.compile(
     rf"""(?<![\w.$/-])(?:
-        \d{{4}}-\d\d-\d\d(?!\d) | {_MONTH}\ \d{{1,2}}(?:st|nd|rd|th)?(?:,\ \d{{4}})?\b
+        \d{{4}}-\d\d-\d\d(?!\d) | {_MONTH}\ \d{{1,2}}(?:st|nd|rd|th)?(?:,\ \d{{4}})?\b(?!\.\d)
       | \d{{1,2}}\ {_MONTH}(?:\ \d{{4}})?\b | (?:\d{{4}}\ ?年\ ?)?\d{{1,2}}\ ?月\ ?\d{{1,2}}\ ?[日号]
-      | \d{{1,2}}(?::\d\d)?\ ?(?:[ap]m|[AP]M)\b | (?:(?i:version)\ |v)?\d+\.\d+\.\d+(?![.\w]\w) | v\d+\.\d+\b
+      | \d{{1,2}}(?::\d\d){{0,2}}\ ?(?:[ap]m|[AP]M)\b | {_VERSION}
       | [$€£¥￥](?!\d\b(?![.,]\d|\ [mb]illion)){_NUMBER}(?:\ ?(?:[kKM]|million|billion)\b|[万亿])?
       | (?:(?i:{_SETTING})(?:\ (?:is|of|to|at|was|is\ now))?\ |[A-Za-z][\w.]{{2,60}}+(?:\ ?=\ ?))
         {_NUMBER}{_TAIL}?(?!\w|\.\d)
       | (?:(?i:{_SETTING})|[A-Za-z]\w{{0,40}}_\w{{1,40}}+):\ {_NUMBER}{_TAIL}?(?!\w|\.\d)
       | {_NUMBER}(?:[-–]{_NUMBER})?{_TAIL}
-    ) | (?:{_CHINESE_SETTING})(?:是|为|设为|改为|改成|设置为|：|:)?\ ?{_NUMBER}{_TAIL}?(?!\.?\d)""",
+    ) | (?:{_CHINESE_SETTING})(?:是|为|设为|改为|改成|设置为|：|:)?\ ?{_NUMBER}{_TAIL}?(?!\d)""",
     re.VERBOSE | re.ASCII,
 )
 # A letter outside ASCII. The ranges of Chinese characters take many times longer to compile.
