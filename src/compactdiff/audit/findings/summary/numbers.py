@@ -18,6 +18,7 @@ _MOST_OPERANDS = 24
 _ALWAYS_A_COUNT = 3
 _ROUNDING = 0.1
 _RESCALINGS = (100, 1e3, 1024, 1e4, 1e6)  # cents and per cent, kilo, kibi, 万, mega
+_OWN_OPENING = "[compactdiff handoff v"  # That line counts the messages that a handoff stands for.
 
 _START = re.compile(
     r"(?<![A-Za-z\d_.,:/#$€£¥-])(?:[$€£¥]?\d|(?:two|three|four|five|six|seven|eight|nine|ten|twelve|fifteen"
@@ -25,7 +26,7 @@ _START = re.compile(
 )
 _DIGITS = re.compile(r"\d{1,18}(?:\.\d{1,12})?")
 _POSITION = re.compile(
-    r"(?i)(?:\b(?:lines?|steps?|turns?|messages?|items?|phase|option|part|round|section|compaction) ~?|第)$"
+    r"(?i)(?:\b(?:lines?|steps?|turns?|messages?|items?|phase|option|part|round|section|compaction) ~?|第 ?)$"
 )
 _OF_THE_LOG = re.compile(r"(?i)\.\d| ?(?:\w+ )?(?:lines?|messages?|turns?|tokens?|tool calls?)\b| ?[行轮]")
 _ROUGHLY = re.compile(
@@ -64,12 +65,16 @@ def unsourced_numbers(layout: Layout, sources: Sources) -> Iterator[Invention]:
 
 def _numbers(layout: Layout) -> Iterator[tuple[Sentence, int, int, Quantity]]:
     for sentence in layout.sentences:
+        if sentence.line.text.lstrip().startswith(_OWN_OPENING):
+            continue
         text, end = sentence.text, 0
         for match in _START.finditer(text):
             start = match.start()
             if start < end or not (found := quantity_at(text, start) or _bare_number(text, start)):
                 continue
             quantity, end = found
+            if _POSITION.search(text, max(0, start - 12), start):
+                continue
             if ":" in text[start:end]:
                 yield sentence, start, end, Quantity(quantity.number, "clock")
             elif quantity.dimension or (
@@ -79,11 +84,9 @@ def _numbers(layout: Layout) -> Iterator[tuple[Sentence, int, int, Quantity]]:
 
 
 def _is_position(text: str, start: int, end: int) -> bool:
-    """Whether a number marks a place in a list or a file, or counts the conversation itself."""
+    """Whether a number marks a place in a list, or counts the conversation itself."""
     is_marker = end - start == 1 and text.startswith((")", "）"), end)
-    return is_marker or bool(
-        _POSITION.search(text, max(0, start - 12), start) or _OF_THE_LOG.match(text, end)
-    )
+    return is_marker or bool(_OF_THE_LOG.match(text, end))
 
 
 def _bare_number(text: str, start: int) -> tuple[Quantity, int] | None:
