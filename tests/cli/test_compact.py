@@ -82,6 +82,7 @@ def test_store_keeps_the_originals(file, command, place):
     assert "conversation books" in told
     with Store(*place) as store:
         assert store.search("row 3-7", "books")
+        assert [compaction.index for compaction in store.report("books").compactions] == [1]
 
 
 @pytest.mark.parametrize("strategy", ["default", "summary", "summary-local", "importance-local"])

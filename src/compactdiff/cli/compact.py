@@ -1,13 +1,14 @@
 """Make a context fit a budget of tokens, and print it in the format that it came in."""
 
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from compactdiff.cli import options, output
 from compactdiff.cli.contexts import ContextFile, read_context
 from compactdiff.config.settings import Settings
-from compactdiff.context.errors import InputError
+from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.engine.api import compact, conversation_name, make_job
 from compactdiff.engine.preview import preview
 from compactdiff.engine.strategies.choice import choose_strategy
@@ -61,8 +62,9 @@ def _show_plan(arguments: Namespace, context: ContextFile, settings: Settings) -
 
 def _compact(arguments: Namespace, context: ContextFile, settings: Settings) -> None:
     _check_output(arguments, context)
-    store: Store | str | None = open_store(settings) if arguments.store is True else arguments.store
+    store = None if arguments.store is None else _store(arguments.store, settings)
     conversation = arguments.conversation or context.session or conversation_name(context.snapshot.messages)
+    started = time.perf_counter()
     result = compact(
         context.snapshot,
         arguments.budget,
@@ -72,6 +74,7 @@ def _compact(arguments: Namespace, context: ContextFile, settings: Settings) -> 
         focus=arguments.focus,
         config=settings,
     )
+    duration = time.perf_counter() - started
     text = context.text(result.messages)
     if arguments.output:
         write_whole(arguments.output, text.encode("utf-8", "replace"))
@@ -80,6 +83,16 @@ def _compact(arguments: Namespace, context: ContextFile, settings: Settings) -> 
     output.notice(result.notice)
     if store is not None and result.changed:
         output.notice(f"Stored as conversation {conversation}.")
+        try:
+            store.record(conversation, result.report, source="engine", duration=duration)
+        except CompactdiffError as error:  # The result is out, and its originals are safe.
+            output.warn([f"the compaction's report was not stored: {error}"])
+
+
+def _store(place: str | bool, settings: Settings) -> Store:
+    if isinstance(place, str):
+        return Store(place, retention_days=settings.store.retention_days)
+    return open_store(settings)
 
 
 def _check_output(arguments: Namespace, context: ContextFile) -> None:
