@@ -191,3 +191,8 @@ def test_the_headline_counts_what_survived(snapshots, count, subject):
     rules = ["Never touch billing.sql.", "Always answer in French.", "Never use emoji in commits."][:count]
     files = snapshots([user("\n".join(rules)), assistant("Noted.")], [user("Summary: " + " ".join(rules))])
     assert f"{subject} survived." in run("diff", *files).stdout
+
+
+def test_one_chosen_compaction_does_not_pass_for_the_whole_session():
+    heading, _, title, *_ = run("diff", SAMPLE, "--compaction", 1).stdout.splitlines()
+    assert "compaction" not in heading and title.startswith("Compaction 1")
