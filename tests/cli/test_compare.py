@@ -44,6 +44,37 @@ def test_the_agents_own_result_stands_beside_the_strategies(compare, capsys):
     assert "Claude Code itself" in capsys.readouterr().out
 
 
+def test_strategies_are_ranked_by_what_a_successor_needs_and_the_best_is_named(compare, talk, capsys):
+    options = [talk, "--budget", 1500, "--strategy", "clear", "--strategy", "trim", "--strategy", "default"]
+    found, rows = compare(*options)
+    assert [row["name"] for row in found["outcomes"]] == ["no compaction", "default", "trim", "clear"]
+    shares = [rows["trim", False][measure] for measure in ("names", "sentences", "answers")]
+    assert rows["trim", False]["score"] == pytest.approx(
+        sum(s["kept"] / s["total"] for s in shares) / 3, 0.01
+    )
+    assert found["best"] == "default"
+    main(["compare", *map(str, options)])
+    assert "The best strategy is default" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("answer", "reworded"),
+    [
+        (
+            "The cache misses because its keys hold a timestamp.",
+            "- Cause of cache misses: timestamps in keys",
+        ),
+        ("缓存失效是因为键里带了时间戳。", "原因：键里带时间戳，导致缓存失效"),
+    ],
+)
+def test_an_answer_counts_in_other_words_but_not_when_scattered(answer, reworded):
+    aside = Message("assistant", "Let me read the configuration files first.")
+    hindsight = Hindsight([Message("user", "Why?"), aside, Message("assistant", answer)], [])
+    scattered = "\n".join(answer.split() if " " in answer else answer)
+    assert hindsight.answers([Message("user", reworded)]) == Survival(kept=1, total=1)
+    assert hindsight.answers([Message("user", scattered)]) == Survival(kept=0, total=1)
+
+
 def test_without_a_compaction_the_end_of_the_session_shows_what_was_needed(compare, talk):
     found, rows = compare(talk, "--budget", 1500, "--strategy", "default", "--strategy", "trim")
     assert found["compaction"] is None
@@ -70,8 +101,9 @@ def test_prices_can_be_set(compare):
 
 
 def test_a_budget_that_cannot_be_met_is_a_note_on_its_row(compare, talk):
-    row = compare(talk, "--budget", 5, "--strategy", "trim")[1]["trim", False]
-    assert row["tokens"] is None
+    found, rows = compare(talk, "--budget", 5, "--strategy", "trim")
+    row = rows["trim", False]
+    assert row["tokens"] is found["best"] is None
     assert "cannot fit" in row["notes"][0]
 
 

@@ -1,9 +1,11 @@
 """Run the strategies on one context of the user's own session, beside what the agent did with it."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Literal
 
 from msgspec import Struct
@@ -36,8 +38,11 @@ class Outcome(Struct, frozen=True, kw_only=True):
     source: Literal["none", "agent", "strategy"]
     uses_model: bool = False
     tokens: int | None = None
+    score: float | None = None
+    """The mean of the shares of `names`, `sentences` and `answers` that could be measured."""
     names: Survival | None = None
     sentences: Survival | None = None
+    answers: Survival | None = None
     seconds: float | None = None
     cost: Cost | None = None
     notes: tuple[str, ...] = ()
@@ -55,7 +60,10 @@ class Comparison(Struct, frozen=True, kw_only=True):
     budget: int
     prices: Prices
     requests: int
+    best: str | None
+    """The name of the first strategy in `outcomes`; None if none kept anything that was measured."""
     outcomes: tuple[Outcome, ...]
+    """No compaction, the agent's own, then the strategies by score; of equals, the cheaper first."""
 
 
 def compare(
@@ -81,12 +89,11 @@ def compare(
     bench.warm_up()
     outcomes = [bench.measured(Outcome(name="no compaction", source="none"), compaction.before, Spent())]
     outcomes += [bench.agents(session.format)] if number else []
-    outcomes += [bench.tried(name, budget, None) for name in names if name != "summary"]
+    tried = [bench.tried(name, budget, None) for name in names if name != "summary"]
     if model:
         bench.settings = settings
-        outcomes += [
-            bench.tried(name, budget, model) for name in _WITH_MODEL if use_model or name == "summary"
-        ]
+        tried += [bench.tried(name, budget, model) for name in _WITH_MODEL if use_model or name == "summary"]
+    tried.sort(key=lambda outcome: (-(outcome.score or 0), outcome.cost.total if outcome.cost else math.inf))
     return Comparison(
         session=session.id,
         format=session.format,
@@ -97,7 +104,8 @@ def compare(
         budget=budget,
         prices=prices,
         requests=requests,
-        outcomes=tuple(outcomes),
+        best=tried[0].name if tried[0].score else None,
+        outcomes=(*outcomes, *tried),
     )
 
 
@@ -188,10 +196,15 @@ class _Bench:
         return self.measured(outcome, after, spent)
 
     def measured(self, outcome: Outcome, after: Sequence[Message], spent: Spent) -> Outcome:
+        hindsight = self._hindsight
+        names, said, answers = hindsight.names(after), hindsight.sentences(after), hindsight.answers(after)
+        shares = [share for kept in (names, said, answers) if (share := kept.share) is not None]
         return replace(
             outcome,
             tokens=self.meter.total(after),
-            names=self._hindsight.names(after),
-            sentences=self._hindsight.sentences(after),
+            score=round(fmean(shares), 4) if shares else None,
+            names=names,
+            sentences=said,
+            answers=answers,
             cost=cost(self.compaction.before, after, spent, self.prices, self.requests, self.meter),
         )
