@@ -134,5 +134,12 @@ def story():
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in log.records)
 
 
+def sample_log(path, day=9, project="shop", lines=None):
+    """The sample, or its first lines, as a session of another day or project."""
+    text = "".join(story().splitlines(keepends=True)[:lines]).replace("2026-03-09", f"2026-03-{day:02}")
+    path.write_text(text.replace("/home/dev/shop", f"/home/dev/{project}"), encoding="utf-8")
+    return path
+
+
 if __name__ == "__main__":
     SAMPLE.write_text(story(), encoding="utf-8")

@@ -57,9 +57,7 @@ def test_an_invention_has_its_sort_and_span(summary, sort, span):
     assert spans(summary, OFFER) == [(sort, span)]
 
 
-@pytest.mark.parametrize(
-    "opening", ["v1] Summary of 116 earlier messages.", "v7] 此前 116 条消息。共 58 次。"]
-)
+@pytest.mark.parametrize("opening", ["v1] It sums up 116 replies.", "v7] 此前 116 条消息。共 58 次。"])
 def test_the_counts_that_open_a_handoff_are_no_inventions(opening):
     summary = f"[compactdiff handoff {opening}\n- 第 57 轮，用户：\nThe page takes 14 seconds to load."
     assert spans(summary, OFFER) == [("number", "14 seconds")]

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from compactors import BEFORE, FAITHFUL, LOSSY, RULE
+from sample_session import sample_log
 
 from compactdiff.cli import main
 from compactdiff.cli.demo import SAMPLE
@@ -129,9 +130,9 @@ def test_annotations_cannot_be_broken_out_of(audit, tmp_path):
 
 
 def test_two_logs_are_not_taken_for_snapshots(audit, tmp_path):
-    _, out, _ = audit(SAMPLE, shutil.copy(SAMPLE, tmp_path / "copy.jsonl"))
+    _, out, _ = audit(SAMPLE, sample_log(tmp_path / "next.jsonl", day=10))
     assert "2 sessions" in out and "keep = [" in out
-    assert "keep = [" in audit(SAMPLE, tmp_path / "copy.jsonl", "--format", "markdown")[1]
+    assert "keep = [" in audit(SAMPLE, tmp_path / "next.jsonl", "--format", "markdown")[1]
 
 
 def test_a_compactor_from_the_current_folder(tmp_path):

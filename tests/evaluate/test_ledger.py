@@ -1,6 +1,5 @@
 import asyncio
 import json
-import shutil
 import tomllib
 from dataclasses import replace
 from types import SimpleNamespace
@@ -18,11 +17,15 @@ from compactors import (
     lose_nothing,
     text_of,
 )
+from hypothesis import given
+from hypothesis import strategies as st
+from sample_session import sample_log
 
 from compactdiff import InputError, Ledger, ledger
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.config.loading import load_settings
-from compactdiff.evaluate.results import rate
+from compactdiff.evaluate.checks import survival_curve
+from compactdiff.evaluate.results import Keyword, rate
 
 
 def survival(result, name="keywords"):
@@ -45,6 +48,23 @@ def test_a_lossless_compactor_passes_and_a_trim_fails(language):
     assert not bad.passed and survival(bad) == (0, 16) and survival(bad, "control") == (16, 16)
     assert bad.ratio > 5
     assert [(found.code, found.cause) for found in bad.findings] == [("lost-keyword", "cut")]
+
+
+def curve_of(courses):
+    keywords = [Keyword(text="", source="found", session="", in_history=True, sent=tuple(c)) for c in courses]
+    return [point.rate for point in survival_curve(keywords)]
+
+
+def test_keywords_that_faced_fewer_compactions_still_count_in_the_curve():
+    courses = [[False], [True], [False, True], [True, True], [True, False], [True, True]]
+    assert [point.share for point in curve_of(courses)] == pytest.approx([4 / 6, 4 / 6 * 2 / 3])
+
+
+@given(st.lists(st.lists(st.sampled_from([True, False, None]), max_size=5), max_size=8))
+def test_the_curve_never_rises(courses):
+    points = curve_of(courses)
+    assert [point.share for point in points] == sorted((point.share for point in points), reverse=True)
+    assert all(point.low - 1e-6 <= point.share <= point.high + 1e-6 for point in points)
 
 
 def test_the_curve_shows_the_generation_and_the_stand_in_shows_the_cause():
@@ -166,14 +186,16 @@ def test_an_encrypted_summary_is_neither_loss_nor_survival():
     result = ledger(BEFORE, after, keywords=["INC-4471"])
     assert result.outcome == "void" and result.check("own-keywords").status == "not-run"
     partly = [BEFORE[0], *after]
-    assert ledger(BEFORE, partly).passed
+    blind = ledger(BEFORE, partly)
+    assert blind.outcome == "void" and not blind.curve and blind.check("keywords").rate is None
+    assert ledger(BEFORE, partly, keywords=["French"]).passed
     assert ledger(BEFORE, partly, keywords=["INC-4471", "French"], min_survival=1).outcome == "void"
     assert ledger(BEFORE, partly, max_loss=0.5).outcome == "void"
 
 
 def test_many_sessions_give_lines_that_can_be_pasted(tmp_path):
-    for name in ("a.jsonl", "b.jsonl"):
-        shutil.copy(SAMPLE, tmp_path / name)
+    sample_log(tmp_path / "a.jsonl")
+    sample_log(tmp_path / "b.jsonl", day=10)
     (tmp_path / "notes.json").write_text("{}")
     result = ledger(tmp_path)
     lost = {found.quote for found in ledger(SAMPLE).findings if found.code == "lost-rule"}
@@ -181,3 +203,17 @@ def test_many_sessions_give_lines_that_can_be_pasted(tmp_path):
     assert lost <= {loss.text for loss in result.habits.losses if loss.sessions == 2}
     assert lost <= set(load_settings(tomllib.loads("\n".join(result.habits.config_lines))).keep)
     assert "word for word" in result.habits.prompt_lines[0]
+
+
+def test_a_copied_log_counts_once_and_projects_stay_apart(tmp_path):
+    sample_log(tmp_path / "1-early-copy.jsonl", lines=25)
+    sample_log(tmp_path / "2-whole.jsonl")
+    sample_log(tmp_path / "3-copy.jsonl")
+    sample_log(tmp_path / "4-elsewhere.jsonl", day=10, project="blog")
+    result = ledger(tmp_path)
+    bans = [loss for loss in result.habits.losses if loss.text.startswith("Never touch")]
+    assert (result.sessions, len(result.compactions)) == (2, 4)
+    assert [(loss.project, [where.path for where in loss.lost_in]) for loss in bans] == [
+        ("/home/dev/shop", [str(tmp_path / "2-whole.jsonl")]),
+        ("/home/dev/blog", [str(tmp_path / "4-elsewhere.jsonl")]),
+    ]

@@ -7,7 +7,16 @@ from compactdiff.audit.privacy import Mask
 from compactdiff.context.findings import EXPLANATIONS
 from compactdiff.evaluate import checks
 from compactdiff.evaluate.habits import find_habits
-from compactdiff.evaluate.results import Check, Condition, Figures, Keyword, Ledger, PlacedFinding, Subject
+from compactdiff.evaluate.results import (
+    Check,
+    Condition,
+    Figures,
+    Keyword,
+    Ledger,
+    PlacedFinding,
+    Subject,
+    none_readable,
+)
 from compactdiff.evaluate.tally import Plan, Tally
 
 _NO_PROBES = "no model is set; name one under [model] or in COMPACTDIFF_MODEL"
@@ -37,7 +46,7 @@ def assemble(
         findings = _once_each(findings)
     findings += _lost_keywords(keywords, findings, plan)
     control = checks.check_control(keywords)
-    mask = Mask(plan.masking)
+    mask, is_blind = Mask(plan.masking), none_readable(compactions)
     return Ledger(
         title=mask(title),
         subject=subject,
@@ -45,14 +54,14 @@ def assemble(
         outcome="void",
         gate=tuple(Condition("valid", "void", text) for text in voids or _voids(tallies, findings, control)),
         checks=(
-            checks.check_keywords(keywords),
+            checks.check_keywords(keywords, is_blind=is_blind),
             control,
             mask.values(checks.check_probes(probes, plan.prober, _why_no_probes(subject, plan))),
             checks.check_ratio(compactions),
             checks.check_own_keywords(keywords),
             checks.check_recall(fetches, sum(counted.not_fetched for counted in tallies)),
         ),
-        curve=checks.survival_curve(keywords),
+        curve=() if is_blind else checks.survival_curve(keywords),
         ratio=checks.overall_ratio(compactions),
         loss_rate=max((c.loss_rate for c in compactions if c.loss_rate is not None), default=None),
         findings=tuple(findings),
@@ -120,12 +129,8 @@ def _lost_keywords(
 def _voids(tallies: Sequence[Tally], findings: Sequence[PlacedFinding], control: Check) -> Iterator[str]:
     if control.status == "void":
         yield f"The test is {control.text}. Check its spelling."
-    if any(found.severity == "error" for found in findings):
-        return
-    if not any(counted.compactions for counted in tallies):
+    if not any(t.compactions for t in tallies) and not any(f.severity == "error" for f in findings):
         yield "Nothing could be judged: there is no compaction."
-    elif not any(t.facts or not all(c.hidden_summary for c in t.compactions) for t in tallies):
-        yield "Nothing could be judged: no summary can be read, and no fact has a verdict."
 
 
 def _warnings(compactions: Sequence[Figures], findings: Sequence[PlacedFinding]) -> Iterator[str]:

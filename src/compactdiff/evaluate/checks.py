@@ -2,16 +2,32 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from compactdiff.context.text import shorten
 from compactdiff.evaluate.probes import Prober
-from compactdiff.evaluate.results import Check, CheckName, Fetch, Figures, Generation, Keyword, Probe, rate
+from compactdiff.evaluate.results import (
+    Check,
+    CheckName,
+    Fetch,
+    Figures,
+    Generation,
+    Keyword,
+    Probe,
+    interval,
+    rate,
+)
 
 
-def check_keywords(keywords: Sequence[Keyword]) -> Check:
+def check_keywords(keywords: Sequence[Keyword], *, is_blind: bool) -> Check:
     chosen = [keyword for keyword in keywords if keyword.source != "own"]
     if not chosen:
         return _not_run("keywords", "the user typed no name or value before a compaction")
     what = "planted keywords" if chosen[0].source == "planted" else "names and values that you typed"
+    if is_blind:
+        kept = sum(keyword.sent[-1:] == (True,) for keyword in chosen)
+        why = f"no summary can be read; messages that were kept hold {kept:,} of {len(chosen):,} {what}"
+        return _not_run("keywords", why)
     return _survival("keywords", chosen, what)
 
 
@@ -76,9 +92,19 @@ def check_recall(fetches: Sequence[Fetch], untried: int) -> Check:
 
 
 def survival_curve(keywords: Sequence[Keyword]) -> tuple[Generation, ...]:
-    generations = range(max((len(keyword.sent) for keyword in keywords), default=0))
-    rates = (rate(k.sent[number] for k in keywords if number < len(k.sent)) for number in generations)
-    return tuple(Generation(number, survived) for number, survived in enumerate(rates, 1) if survived)
+    """Kaplan and Meier's estimate, as a keyword that was said late faces fewer compactions than the rest."""
+    points, share = [], 1.0
+    for number in range(max((len(keyword.sent) for keyword in keywords), default=0)):
+        faced = [keyword.sent[: number + 1] for keyword in keywords if number < len(keyword.sent)]
+        if not (so_far := rate(False not in sent and sent[-1] for sent in faced)):
+            continue
+        if step := rate(sent[-1] for sent in faced if False not in sent[:-1]):
+            share = round(share * step.share, 12)
+        elif share:
+            break  # Every survivor's session has ended, or cannot be read.
+        low, high = interval(share, so_far.count / share if share else so_far.total)
+        points.append(Generation(number + 1, replace(so_far, share=share, low=low, high=high)))
+    return tuple(points)
 
 
 def _survival(name: CheckName, keywords: Sequence[Keyword], what: str) -> Check:

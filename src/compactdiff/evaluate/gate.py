@@ -13,12 +13,13 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.findings import EXPLANATIONS
 from compactdiff.context.report import Finding, Severity
 from compactdiff.evaluate.baseline import Baseline, Known
-from compactdiff.evaluate.results import CHECK_TITLES, Check, Condition, Ledger, Outcome
+from compactdiff.evaluate.results import CHECK_TITLES, Check, Condition, Ledger, Outcome, none_readable
 
 _SEVERITIES: tuple[str, ...] = get_args(Severity)
 _AT_LEAST = {"warning": "error or warning", "note": "error, warning or note"}
 _IN_THE_LOSS_RATE = ("lost-rule", "altered-rule", "lost-protected")
 _IN_SURVIVAL = ("lost-keyword", "lost-protected")
+_BLIND = "Nothing could be judged: no summary can be read, and no --keyword is in a message that was kept."
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ class Gate:
         return is_chosen and found.code not in self.tolerated
 
     def _conditions(self, ledger: Ledger) -> Iterator[Condition]:
-        if self.fail_on != ("never",):
+        is_blind = none_readable(ledger.compactions) and not ledger.check("own-keywords").rate
+        if is_blind and not any(found.fails for found in ledger.findings):
+            yield Condition("valid", "void", _BLIND)
+        elif self.fail_on != ("never",):
             yield self._findings(ledger)
         if self.max_loss is not None:
             yield _max_loss(ledger, self.max_loss)

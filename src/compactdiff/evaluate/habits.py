@@ -8,7 +8,7 @@ from rapidfuzz import fuzz, process
 
 from compactdiff.context.fact import FactKind
 from compactdiff.context.text import one_line
-from compactdiff.evaluate.results import FrequentLoss, Habits, KindLoss, rate
+from compactdiff.evaluate.results import FrequentLoss, Habits, KindLoss, LostIn, rate
 from compactdiff.evaluate.tally import Tally
 from compactdiff.store.search import query_terms
 
@@ -24,21 +24,15 @@ _PROMPT_LINES: dict[FactKind, str] = {
     "value": "Keep the numbers and formulas that the user gave, with their units.",
 }
 
+_Losers = dict[object, LostIn]
+"""By a session's first compaction, which its forks share."""
+
 
 def find_habits(tallies: Sequence[Tally]) -> Habits:
-    instructions = _merge_alike(
-        _sessions_by_text(
-            (f.text, n) for n, t in enumerate(tallies) for f in t.facts if f.is_instruction and f.is_lost
-        )
-    )
-    keywords = _sessions_by_text((k.text, n) for n, t in enumerate(tallies) for k in t.keywords if k.is_lost)
-    # What one session lost belonged to that session's task, unless it was clearly meant to stand.
-    grave = {one_line(f.quote or "") for t in tallies for f in t.findings if f.severity == "error"}
-    losses = [
-        FrequentLoss(text=text, kind="instruction" if text in instructions else "keyword", sessions=len(held))
-        for text, held in (keywords | instructions).items()
-        if len(held) > 1 or text in grave
-    ]
+    projects: dict[str | None, list[Tally]] = defaultdict(list)
+    for counted in tallies:
+        projects[counted.cwd].append(counted)
+    losses = [loss for project, own in projects.items() for loss in _losses(project, own)]
     frequent = sorted(losses, key=lambda loss: (-loss.sessions, loss.kind))[:_MOST_SHOWN]
     kinds = _kinds(tallies)
     often = [
@@ -47,27 +41,54 @@ def find_habits(tallies: Sequence[Tally]) -> Habits:
     return Habits(
         losses=tuple(frequent),
         kinds=kinds,
-        config_lines=tuple(_config_lines([loss for loss in frequent if "[secret]" not in loss.text])),
+        config_lines=keep_lines(frequent),
         prompt_lines=tuple(line for kind, line in _PROMPT_LINES.items() if kind in often),
     )
 
 
-def _sessions_by_text(losses: Iterable[tuple[str, int]]) -> dict[str, set[int]]:
+def keep_lines(losses: Sequence[FrequentLoss]) -> tuple[str, ...]:
+    """The setting that would protect them."""
+    texts = dict.fromkeys(loss.text for loss in losses if "[secret]" not in loss.text)
+    # A JSON string is a TOML string, but for DEL, which TOML wants escaped.
+    quoted = [json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f") for text in texts]
+    return ("keep = [", *(f"  {text}," for text in quoted), "]") if quoted else ()
+
+
+def _losses(project: str | None, tallies: Sequence[Tally]) -> Iterator[FrequentLoss]:
+    instructions = _merge_alike(
+        _losers((f.text, t, f.id) for t in tallies for f in t.facts if f.is_instruction and f.is_lost)
+    )
+    keywords = _losers((k.text, t, None) for t in tallies for k in t.keywords if k.is_lost)
+    # What one session lost belonged to that session's task, unless it was clearly meant to stand.
+    grave = {one_line(f.quote or "") for t in tallies for f in t.findings if f.severity == "error"}
+    for text, held in (keywords | instructions).items():
+        if len(held) > 1 or text in grave:
+            yield FrequentLoss(
+                text=text,
+                kind="instruction" if text in instructions else "keyword",
+                sessions=len(held),
+                project=project,
+                lost_in=tuple(held.values()),
+            )
+
+
+def _losers(losses: Iterable[tuple[str, Tally, str | None]]) -> dict[str, _Losers]:
     """Case and punctuation aside, under the first spelling; the most frequent first."""
     spellings: dict[tuple[str, ...], str] = {}
-    sessions: dict[str, set[int]] = defaultdict(set)
-    for text, session in losses:
-        sessions[spellings.setdefault(tuple(query_terms(text)), one_line(text))].add(session)
+    sessions: dict[str, _Losers] = defaultdict(dict)
+    for text, counted, fact in losses:
+        held = sessions[spellings.setdefault(tuple(query_terms(text)), one_line(text))]
+        held.setdefault(counted.marks[:1], LostIn(title=counted.title, path=counted.path, fact=fact))
     return dict(sorted(sessions.items(), key=lambda item: -len(item[1])))
 
 
-def _merge_alike(sessions: dict[str, set[int]]) -> dict[str, set[int]]:
+def _merge_alike(sessions: dict[str, _Losers]) -> dict[str, _Losers]:
     """People retype an instruction slightly differently each time."""
-    merged: dict[str, set[int]] = {}
+    merged: dict[str, _Losers] = {}
     leaders: list[str] = []
     for text, held in sessions.items():
         alike = process.extractOne(text, leaders, scorer=fuzz.ratio, processor=str.lower, score_cutoff=_ALIKE)
-        merged.setdefault(alike[0] if alike else text, set()).update(held)
+        merged.setdefault(alike[0] if alike else text, {}).update(held)
         if not alike and len(leaders) < _MOST_COMPARED:
             leaders.append(text)
     return merged
@@ -79,10 +100,3 @@ def _kinds(tallies: Sequence[Tally]) -> tuple[KindLoss, ...]:
         outcomes[fact.kind].append(fact.is_lost)
     losses = [KindLoss(kind, lost) for kind, cases in outcomes.items() if (lost := rate(cases))]
     return tuple(sorted(losses, key=lambda loss: -loss.rate.share))
-
-
-def _config_lines(losses: Sequence[FrequentLoss]) -> Iterator[str]:
-    if losses:
-        # A JSON string is a TOML string, but for DEL, which TOML wants escaped.
-        quoted = (json.dumps(loss.text, ensure_ascii=False).replace("\x7f", "\\u007f") for loss in losses)
-        yield from ("keep = [", *(f"  {text}," for text in quoted), "]")

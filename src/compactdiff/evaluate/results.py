@@ -1,7 +1,7 @@
 """What a ledger holds. Every view of it is drawn from these values, and their fields are its JSON."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -47,10 +47,15 @@ def rate(cases: Iterable[bool | None]) -> Rate | None:
     count, unknown = outcomes.count(True), outcomes.count(None)
     if not (total := len(outcomes) - unknown):
         return None
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    margin = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    low, high = abs(round(centre - margin, 6)), round(centre + margin, 6)
+    low, high = interval(count / total, total)
     return Rate(count=count, total=total, unknown=unknown, share=count / total, low=low, high=high)
+
+
+def interval(share: float, size: float) -> tuple[float, float]:
+    """Wilson's, at 95%, for a share of so many cases."""
+    centre = (share * size + _Z**2 / 2) / (size + _Z**2)
+    margin = _Z * math.sqrt(size * share * (1 - share) + _Z**2 / 4) / (size + _Z**2)
+    return abs(round(centre - margin, 6)), round(centre + margin, 6)
 
 
 class Keyword(Struct, frozen=True, kw_only=True):
@@ -103,6 +108,11 @@ class Figures(Struct, frozen=True, kw_only=True):
     hidden_summary: HiddenSummary | None
 
 
+def none_readable(compactions: Sequence[Figures]) -> bool:
+    """Survivors can then be seen and losses cannot, so any share would be 100%."""
+    return bool(compactions) and all(figures.hidden_summary for figures in compactions)
+
+
 class PlacedFinding(Finding, frozen=True, kw_only=True):
     """A finding with where it arose, and whether it fails the gate."""
 
@@ -131,16 +141,31 @@ class Condition(Struct, frozen=True):
 
 
 class Generation(Struct, frozen=True):
-    """A point of the survival curve: the keywords still sent after this many compactions."""
+    """A point of the survival curve: of the keywords that faced this many compactions, those never lost.
+
+    Its `share` also allows for the keywords that faced fewer, so that it never rises.
+    """
 
     generation: int
     rate: Rate
 
 
+class LostIn(Struct, frozen=True, kw_only=True):
+    """A session that lost something. `fact` is the id that it has in that session's report."""
+
+    title: str
+    path: str | None
+    fact: str | None
+
+
 class FrequentLoss(Struct, frozen=True, kw_only=True):
+    """`project` is the folder in which its sessions ran."""
+
     text: str
     kind: Literal["instruction", "keyword"]
     sessions: int
+    project: str | None
+    lost_in: tuple[LostIn, ...]
 
 
 class KindLoss(Struct, frozen=True):

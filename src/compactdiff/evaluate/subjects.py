@@ -11,7 +11,7 @@ from compactdiff.evaluate.assembly import FULL_HISTORY, assemble
 from compactdiff.evaluate.compactor import Compactor, Trial
 from compactdiff.evaluate.fetching import LogRecall
 from compactdiff.evaluate.results import Ledger
-from compactdiff.evaluate.tally import Plan, Tally, tally
+from compactdiff.evaluate.tally import Plan, Tally, tally, without_copies
 from compactdiff.formats.discovery import files_below
 from compactdiff.formats.logs import is_compacted, read_sessions
 from compactdiff.formats.source import Source
@@ -32,7 +32,7 @@ def compactor_ledger(compactor: Compactor, trials: Sequence[Trial], plan: Plan) 
 def logs_ledger(
     places: Sequence[Path], plan: Plan, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Ledger:
-    """Every compacted session in these logs and folders. A log that was named must be readable."""
+    """Every compacted session in these logs and folders, once. A log that was named must be readable."""
     plan = replace(plan, prober=None)
     paths = list(dict.fromkeys(_files(places)))
     tallies: list[Tally] = []
@@ -49,7 +49,7 @@ def logs_ledger(
                 warnings.append(str(error))
         progress(done, len(paths))
     title = str(places[0]) if len(places) == 1 else f"{len(paths):,} logs"
-    return assemble(title, "sessions", tallies, plan, warnings)
+    return assemble(title, "sessions", without_copies(tallies), plan, warnings)
 
 
 def _files(places: Iterable[Path]) -> Iterator[Path]:

@@ -39,20 +39,41 @@ class Tried(Struct, frozen=True):
     text: str
     is_instruction: bool
     is_lost: bool
+    id: str
 
 
 class Tally(Struct, frozen=True, kw_only=True):
     """Its text is masked. `compactions` leaves out a log's prunes."""
 
     title: str
-    compactions: tuple[Figures, ...]
+    path: str | None
+    cwd: str | None
+    marks: tuple[int, ...]
+    """One for each compaction, and the same in any copy of the log."""
     facts: tuple[Tried, ...]
     findings: tuple[PlacedFinding, ...]
-    keywords: tuple[Keyword, ...]
-    probes: tuple[Probe, ...]
-    recall: tuple[Fetch, ...]
-    not_fetched: int
+    compactions: tuple[Figures, ...] = ()
+    keywords: tuple[Keyword, ...] = ()
+    probes: tuple[Probe, ...] = ()
+    recall: tuple[Fetch, ...] = ()
+    not_fetched: int = 0
     """Lost items for which no fetch was tried."""
+
+
+def marks_of(report: Report) -> tuple[int, ...]:
+    """By content, as a copy may have another name, and a session's id may come from its file's."""
+    return tuple(
+        hash((c.time, c.summary, None if c.time else tuple(message.preview for message in c.messages)))
+        for c in report.compactions
+        if c.index
+    )
+
+
+def without_copies(tallies: Sequence[Tally]) -> list[Tally]:
+    """Of logs that hold the same compactions the fullest is kept, unless another goes on from them."""
+    outgrown = {counted.marks[:size] for counted in tallies for size in range(len(counted.marks))}
+    fullest = {t.marks: t for t in sorted(tallies[::-1], key=lambda t: (len(t.facts), len(t.findings)))}
+    return [t for t in tallies if not t.marks or (t.marks not in outgrown and fullest[t.marks] is t)]
 
 
 def tally(
@@ -73,6 +94,9 @@ def tally(
     fetches = [Fetch(text=t, session=session.id, fetched=fetch(t)) for t in lost[:_MOST_FETCHED] if fetch]
     counted = Tally(
         title=session.title or session.id,
+        path=session.path,
+        cwd=session.cwd,
+        marks=marks_of(report),
         compactions=tuple(_figures(step.report, session.id) for step in steps),
         facts=facts,
         findings=tuple(_findings(report)),
@@ -102,7 +126,7 @@ def _keywords(
 def _tried(compaction: CompactionReport) -> Iterator[Tried]:
     for fact in compaction.facts:
         if fact.verdict in SURVIVED or (fact.verdict in GONE and fact.newly_lost):
-            yield Tried(fact.kind, fact.text, fact.is_instruction, fact.newly_lost)
+            yield Tried(fact.kind, fact.text, fact.is_instruction, fact.newly_lost, fact.id)
 
 
 def _lost(keywords: Sequence[Keyword], facts: Sequence[Tried]) -> list[str]:

@@ -35,8 +35,9 @@ class _View:
     def _checks(self, ledger: Ledger) -> Iterator[str]:
         for number, check in enumerate(ledger.checks, 1):
             style = "plain" if check.status == "measured" else _STYLES.get(check.status, "doubt")
-            share = f" ({words.share(check.rate, ledger)})" if check.rate and check.name != "control" else ""
-            yield self._row(f"{number} {CHECK_TITLES[check.name]}", [(style, check.text), ("faint", share)])
+            share = words.check_share(check, ledger)
+            spans: list[Span] = [(style, check.text), ("faint", share and f" ({share})")]
+            yield self._row(f"{number} {CHECK_TITLES[check.name]}", spans)
 
     def _curve(self, ledger: Ledger) -> Iterator[str]:
         if points := words.curve(ledger):
@@ -44,15 +45,17 @@ class _View:
         for point in points:
             filled = int(point.rate.share * _BAR)
             spans: list[Span] = [("good", "█" * filled), ("faint", "░" * (_BAR - filled))]
-            figures = f" {point.rate} ({words.share(point.rate, ledger)})"
+            figures = f" {words.point(point, ledger)}"
             yield self._row(f"generation {point.generation}", [*spans, ("plain", figures)], "plain")
 
     def _losses(self, habits: Habits) -> Iterator[str]:
         if habits.losses or habits.kinds:
             yield self._screen.paint("accent", "Lost most often")
-        for loss in habits.losses:
-            quote = f"“{shorten(loss.text, _LONGEST)}”"
-            yield self._row(wording.count(loss.sessions, "session"), [("strong", quote)], "plain")
+        for folder, losses in words.by_project(habits).items():
+            yield self._screen.paragraph([("faint", words.project(folder))], indent=2)
+            for loss in losses:
+                quote = f"“{shorten(loss.text, _LONGEST)}”"
+                yield self._row(wording.count(loss.sessions, "session"), [("strong", quote)], "plain")
         if habits.kinds:
             yield self._row("By kind", [("plain", words.kinds(habits))])
 
@@ -61,6 +64,8 @@ class _View:
         for title, lines in words.advice(habits).items():
             yield self._screen.paint("accent", title)
             yield from (f"  {harmless(line)}" for line in lines)
+        if habits.config_lines:
+            yield self._screen.paint("faint", words.SAFEST)
 
     def _findings(self, ledger: Ledger) -> Iterator[str]:
         findings = words.worth_showing(ledger)

@@ -18,12 +18,10 @@ def _blocks(ledger: Ledger) -> Iterator[str]:
     yield f"**{words.VERDICTS[ledger.outcome]}** {escape(words.overview(ledger))}"
     yield "\n".join(f"- **{c.status.replace('-', ' ')}** {escape(c.text)}" for c in ledger.gate)
     yield from (f"> {escape(warning)}" for warning in ledger.warnings)
-    checks = [
-        (CHECK_TITLES[c.name], c.text, words.share(c.rate, ledger) if c.rate else "") for c in ledger.checks
-    ]
+    checks = [(CHECK_TITLES[c.name], c.text, words.check_share(c, ledger)) for c in ledger.checks]
     yield table(("Check", "Result", "Share"), checks)
-    if points := [(str(p.generation), str(p.rate), words.share(p.rate, ledger)) for p in words.curve(ledger)]:
-        yield from ("## Survival", table(("Generation", "Keywords", "Share"), points))
+    if points := [(str(p.generation), words.point(p, ledger)) for p in words.curve(ledger)]:
+        yield from ("## Survival", table(("Generation", "Never lost"), points))
     if ledger.habits:
         yield from _habits(ledger.habits)
     findings = [
@@ -37,7 +35,10 @@ def _blocks(ledger: Ledger) -> Iterator[str]:
 def _habits(habits: Habits) -> Iterator[str]:
     yield "## Lost most often"
     if habits.losses:
-        yield table(("Sessions", "Lost"), [(str(loss.sessions), loss.text) for loss in habits.losses])
+        losses = [(str(loss.sessions), loss.text, loss.project or "") for loss in habits.losses]
+        yield table(("Sessions", "Lost", "Project"), losses)
     yield f"By kind: {words.kinds(habits)}."
     for title, lines in words.advice(habits).items():
-        yield from (f"### {title}", fenced(harmless("\n".join(lines))))
+        yield from (f"### {escape(title)}", fenced(harmless("\n".join(lines))))
+    if habits.config_lines:
+        yield words.SAFEST

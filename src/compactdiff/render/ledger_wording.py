@@ -2,10 +2,14 @@
 
 from pathlib import PurePath
 
-from compactdiff.evaluate.results import Generation, Habits, Ledger, PlacedFinding, Rate
+from msgspec.structs import replace
+
+from compactdiff.evaluate.habits import keep_lines
+from compactdiff.evaluate.results import Check, FrequentLoss, Generation, Habits, Ledger, PlacedFinding, Rate
 from compactdiff.render.wording import count, joined, percent
 
 VERDICTS = {"passed": "The gate passed.", "failed": "The gate failed.", "void": "The gate could not judge."}
+SAFEST = "Rules are safest in AGENTS.md or CLAUDE.md too."
 _MOST_POINTS = 10
 
 
@@ -23,6 +27,17 @@ def share(rate: Rate, ledger: Ledger) -> str:
         return f"between {percent(rate.count / cases)} and {percent((rate.count + rate.unknown) / cases)}"
     interval = f", CI {percent(rate.low)[:-1]}-{percent(rate.high)}" if ledger.subject != "session" else ""
     return percent(rate.share) + interval
+
+
+def check_share(check: Check, ledger: Ledger) -> str:
+    """The control is always 100% in a valid test, which says nothing of the compaction."""
+    return share(check.rate, ledger) if check.rate and check.name != "control" else ""
+
+
+def point(generation: Generation, ledger: Ledger) -> str:
+    rate = generation.rate
+    unknown = f"; {rate.unknown:,} unknown" if rate.unknown else ""
+    return f"{share(replace(rate, unknown=0), ledger)} ({count(rate.total, 'keyword')} faced it{unknown})"
 
 
 def curve(ledger: Ledger) -> list[Generation]:
@@ -49,9 +64,21 @@ def kinds(habits: Habits) -> str:
     return ", ".join(f"{loss.kind} {loss.rate}" for loss in habits.kinds if loss.rate.count) or "nothing"
 
 
+def by_project(habits: Habits) -> dict[str | None, list[FrequentLoss]]:
+    projects: dict[str | None, list[FrequentLoss]] = {}
+    for loss in habits.losses:
+        projects.setdefault(loss.project, []).append(loss)
+    return projects
+
+
+def project(folder: str | None) -> str:
+    return folder or "No known project"
+
+
 def advice(habits: Habits) -> dict[str, tuple[str, ...]]:
     sections = {
-        "For compactdiff.toml (rules are safest in AGENTS.md or CLAUDE.md too)": habits.config_lines,
-        "For the summariser's prompt": habits.prompt_lines,
+        f"For compactdiff.toml{f' in {folder}' if folder else ''}": keep_lines(losses)
+        for folder, losses in by_project(habits).items()
     }
+    sections["For the summariser's prompt"] = habits.prompt_lines
     return {title: lines for title, lines in sections.items() if lines}

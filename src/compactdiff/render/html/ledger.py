@@ -1,16 +1,20 @@
 """A ledger as a page: the gate, the six checks, the survival curve and the findings."""
 
-from compactdiff.evaluate.results import CHECK_TITLES, Check, Habits, Ledger
+from collections.abc import Callable
+
+from compactdiff.context.text import shorten
+from compactdiff.evaluate.results import CHECK_TITLES, Check, FrequentLoss, Habits, Ledger, LostIn
 from compactdiff.render import ledger_wording as words
 from compactdiff.render import wording
 from compactdiff.render.html.charts import Plot, key
 from compactdiff.render.html.document import Page
-from compactdiff.render.html.markup import Content, Markup, tag
+from compactdiff.render.html.markup import Content, Markup, language, tag
 from compactdiff.render.html.parts import (
     badge,
     copy_button,
     finding_row,
     first_few,
+    folded,
     hero,
     meter,
     notes,
@@ -20,7 +24,7 @@ from compactdiff.render.html.parts import (
     table,
 )
 
-_MOST_LABELS, _MOST_SHOWN, _MOST_KEYWORDS = 10, 10, 200
+_MOST_LABELS, _MOST_SHOWN, _MOST_KEYWORDS, _MOST_LINKS = 10, 10, 200, 3
 
 
 def ledger_page(ledger: Ledger) -> Page:
@@ -38,8 +42,12 @@ def ledger_page(ledger: Ledger) -> Page:
     return Page(ledger.title, main)
 
 
-def habits_section(habits: Habits) -> Markup:
-    losses = rows((wording.count(loss.sessions, "session"), quotation(loss.text)) for loss in habits.losses)
+def habits_section(habits: Habits, address: Callable[[LostIn], str | None] = lambda _: None) -> Markup:
+    """`address` gives the page of a session, where there is one to link to."""
+    projects = [
+        [tag("h3", words.project(folder)), rows(_loss(loss, address) for loss in losses)]
+        for folder, losses in words.by_project(habits).items()
+    ]
     kinds = rows(
         (loss.kind, meter(loss.rate.share, f"{loss.rate} lost")) for loss in habits.kinds if loss.rate.count
     )
@@ -52,15 +60,31 @@ def habits_section(habits: Habits) -> Markup:
         )
         for n, (title, lines) in enumerate(words.advice(habits).items())
     ]
-    columns = tag("div.columns", losses, kinds) if losses or kinds else tag("p.note", "Nothing was lost.")
-    return section("habits", "Lost most often", None, columns, advice)
+    columns = tag("div.columns", projects and tag("div", projects), kinds)
+    return section(
+        "habits",
+        "Lost most often",
+        bool(projects) and words.SAFEST,
+        columns if projects or kinds else tag("p.note", "Nothing is known to be lost."),
+        advice and folded("The lines that would protect them", advice),
+    )
+
+
+def _loss(loss: FrequentLoss, address: Callable[[LostIn], str | None]) -> tuple[Content, Content]:
+    links = [
+        tag("a", shorten(where.title, 80), href=address(where), lang=language(where.title))
+        for where in loss.lost_in
+    ]
+    sessions = tag("div.note.losers", first_few(links, _MOST_LINKS))
+    return wording.count(loss.sessions, "session"), [quotation(loss.text), sessions]
 
 
 def _check(check: Check, ledger: Ledger) -> list[Content]:
     is_suspect = check.status in ("void", "unreliable")
-    share = meter(check.rate.share, words.share(check.rate, ledger)) if check.rate else None
+    share = words.check_share(check, ledger)
+    bar = meter(check.rate.share, share) if check.rate and share else None
     text = tag("span.note" if check.status == "not-run" else "span", check.text)
-    return [tag("b", CHECK_TITLES[check.name]), text, badge(check.status) if is_suspect else share]
+    return [tag("b", CHECK_TITLES[check.name]), text, badge(check.status) if is_suspect else bar]
 
 
 def _survival(ledger: Ledger) -> Markup:
@@ -72,7 +96,7 @@ def _survival(ledger: Ledger) -> Markup:
         *((point.generation, point.rate.high) for point in curve),
         *((point.generation, point.rate.low) for point in reversed(curve)),
     ]
-    figures = {p.generation: f"{p.rate} ({words.share(p.rate, ledger)})" for p in curve}
+    figures = {p.generation: words.point(p, ledger) for p in curve}
     marks = [
         is_sample and plot.shape("polygon.area", band),
         plot.shape("polyline.trace", [(0, 1), *((point.generation, point.rate.share) for point in curve)]),
@@ -80,7 +104,7 @@ def _survival(ledger: Ledger) -> Markup:
         [plot.below(n, str(n)) for n in range(0, curve[-1].generation + 1, len(curve) // _MOST_LABELS + 1)],
     ]
     legend = [
-        key("trace", "keywords still sent, of those decided"),
+        key("trace", "keywords never lost, of those decided"),
         is_sample and key("area", "95% interval"),
     ]
     chart = plot.figure("Share of keywords that survive each compaction", wording.percent, marks, legend)
