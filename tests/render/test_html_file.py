@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from base64 import b64decode
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from page_browser import SAMPLE
 
+from compactdiff.audit.crossing import cross_all
+from compactdiff.audit.history import History
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
@@ -20,7 +23,7 @@ from compactdiff.render.html.markup import tag
 from compactdiff.render.html.report import report_page
 from compactdiff.render.html.words import compare_words
 
-from support import assistant, run, user
+from support import assistant, run, shared, user
 
 PASSWORD, ADDRESS = "tr0ub4dor-9x7", "ana@example.org"
 
@@ -95,8 +98,27 @@ def test_a_run_of_prunes_lists_only_what_it_changed():
         before = (*context, Message("tool", "output " * 60, call_id=str(number)))
         context = [*context, Message("tool", "[cleared]", call_id=str(number))]
         prunes.append(Compaction(before=before, after=tuple(context), kind="prune"))
-    episodes = data_of(page_of(Session(id="long", format="pi", compactions=tuple(prunes))))["episodes"]
-    assert [(episode["title"], len(episode["before"])) for episode in episodes] == [("60 prunes", 60)]
+    data = data_of(page_of(Session(id="long", format="pi", compactions=tuple(prunes))))
+    assert [(episode["title"], len(episode["before"])) for episode in data["episodes"]] == [("60 prunes", 60)]
+    assert Counter(row.get("status") for row in data["conversation"]) == {
+        "shortened": 60,
+        "added": 1,
+        None: 1,
+    }
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "opencode", "pi"])
+def test_the_conversation_holds_every_message_of_a_real_log_once_and_in_order(agent):
+    for log in sorted(shared(f"data/logs/{agent}").iterdir())[:3]:
+        session = load_session(log)
+        data = data_of(page_of(session, "none"))
+        rows = [data["messages"][row["message"]] for row in data["conversation"] if "message" in row]
+        history = History(cross_all(session.compactions), session.messages).messages
+        said = [m.full_text for m in history if m.voice == "own" and m.role != "tool" and m.full_text]
+        shown = [row["text"] for row in rows if row["voice"] == "own" and row["role"] != "tool"]
+        assert [text for text in shown if text in said] == said
+        shortened = {message["text"] for message in data["messages"]} - {row["text"] for row in rows}
+        assert all(any(text in row["text"] for row in rows) for text in shortened)
 
 
 def test_text_and_attributes_are_escaped_and_markup_is_not():

@@ -63,7 +63,9 @@ class Tally(Struct, frozen=True, kw_only=True):
 def marks_of(report: Report) -> tuple[int, ...]:
     """By content, as a copy may have another name, and a session's id may come from its file's."""
     return tuple(
-        hash((c.time, c.summary, None if c.time else tuple(message.preview for message in c.messages)))
+        hash(
+            (c.time or tuple(message.preview for message in c.messages), c.summary, c.provider_tokens_before)
+        )
         for c in report.compactions
         if c.index
     )
@@ -72,7 +74,9 @@ def marks_of(report: Report) -> tuple[int, ...]:
 def without_copies(tallies: Sequence[Tally]) -> list[Tally]:
     """Of logs that hold the same compactions the fullest is kept, unless another goes on from them."""
     outgrown = {counted.marks[:size] for counted in tallies for size in range(len(counted.marks))}
-    fullest = {t.marks: t for t in sorted(tallies[::-1], key=lambda t: (len(t.facts), len(t.findings)))}
+    fullest: dict[tuple[int, ...], Tally] = {}
+    for counted in sorted(tallies, key=lambda t: (-len(t.facts), -len(t.findings))):
+        fullest.setdefault(counted.marks, counted)
     return [t for t in tallies if not t.marks or (t.marks not in outgrown and fullest[t.marks] is t)]
 
 

@@ -8,7 +8,7 @@ from compactdiff.context.text import shorten
 from compactdiff.render import wording
 from compactdiff.render.digest import Digest, detail_totals, digest
 from compactdiff.render.html.markup import Content, Markup, language, tag
-from compactdiff.render.html.parts import finding_row, first_few, folded, rows
+from compactdiff.render.html.parts import finding_row, first_few, folded, local_time, rows
 from compactdiff.render.html.story import Episode
 
 _MOST_FACTS, _MOST_FINDINGS, _MOST_OPEN = 3, 3, 10
@@ -26,11 +26,18 @@ def fact_link(fact: JudgedFact, *content: Content) -> Markup:
 
 def _entry(number: int, episode: Episode) -> Markup:
     compaction = episode.first
+    when = wording.moment(compaction.time)
+    circumstances = [
+        tag("span", local_time(compaction.time), part[len(when) :])
+        if when and when in part
+        else tag("span", part)
+        for part in re.split("(?<=· )", wording.circumstances(compaction))
+    ]
     margin = tag(
         "header",
         tag("h3", episode.title),
-        tag("p.note", [tag("span", part) for part in re.split("(?<=· )", wording.circumstances(compaction))]),
-        tag("a", "Before and after", href="#sides", data_episode=number),
+        tag("p.note", circumstances),
+        tag("a", "Before and after", href=f"#compaction={episode.name}", data_episode=number),
     )
     if episode.is_run or not (compaction.index or compaction.findings):
         routine = "trims that lost no fact" if compaction.index else wording.tool_output(episode.compactions)

@@ -72,7 +72,7 @@ def habits_section(habits: Habits, address: Callable[[LostIn], str | None] = lam
 
 def _loss(loss: FrequentLoss, address: Callable[[LostIn], str | None]) -> tuple[Content, Content]:
     links = [
-        tag("a", shorten(where.title, 80), href=address(where), lang=language(where.title))
+        tag("p", "in ", tag("a", shorten(where.title, 60), href=address(where), lang=language(where.title)))
         for where in loss.lost_in
     ]
     sessions = tag("div.note.losers", first_few(links, _MOST_LINKS))

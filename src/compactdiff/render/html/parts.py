@@ -1,11 +1,11 @@
 """The pieces that several pages are made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from compactdiff.context.report import Finding
 from compactdiff.context.text import shorten
 from compactdiff.render.html.markup import Content, Markup, language, tag
-from compactdiff.render.wording import joined, percent
+from compactdiff.render.wording import count, joined, moment, percent
 
 # Each state has a sign and a word as well as a colour.
 MARKS = {
@@ -38,7 +38,7 @@ def badge(state: str) -> Markup:
     return tag(f"span.badge.{tone}", tag("i", sign, aria_hidden="true"), state.replace("-", " "))
 
 
-def hero(name: str, about: str, headline: str, *rest: Content) -> Markup:
+def hero(name: str, about: Content, headline: str, *rest: Content) -> Markup:
     eyebrow = tag("p.eyebrow", tag("b", shorten(name, 160), lang=language(name)), tag("span", about))
     return tag("section.hero", eyebrow, tag("h1", headline), rest)
 
@@ -60,13 +60,31 @@ def rows(entries: Iterable[tuple[Content, Content]]) -> Markup:
 
 def table(headings: Sequence[str], lines: Iterable[Sequence[Content]], figures: Sequence[str] = ()) -> Markup:
     """The columns named in `figures` are set to the right."""
-    styles = [".figure" * (heading in figures) for heading in headings]
-    head = (tag(f"th{style}", heading, scope="col") for style, heading in zip(styles, headings, strict=True))
+    styles = {heading: ".figure" * (heading in figures) for heading in headings}
+    head = (tag(f"th{style}", heading, scope="col") for heading, style in styles.items())
     body = (
-        tag("tr", (tag(f"td{style}", cell) for style, cell in zip(styles, line, strict=True)))
+        tag("tr", (tag(f"td{styles[h]}", cell, data_label=h) for h, cell in zip(headings, line, strict=True)))
         for line in lines
     )
-    return tag("div.scroller", tag("table", tag("thead", tag("tr", head)), tag("tbody", body)), tabindex=0)
+    return tag(
+        "div.scroller", tag("table.cards", tag("thead", tag("tr", head)), tag("tbody", body)), tabindex=0
+    )
+
+
+def choice(name: str, label: str, options: Mapping[str, str], chosen: str = "") -> Markup:
+    """`options` are the words to show, by value."""
+    tags = [tag("option", text, value=v, selected="" if v == chosen else None) for v, text in options.items()]
+    return tag("label", tag("span", label), tag("select", tags, name=name))
+
+
+def local_time(time: str | None) -> Content:
+    """In UTC, until the page's script has put it in the reader's zone."""
+    return time and tag("time", moment(time), datetime=time)
+
+
+def damage(warnings: Sequence[str]) -> Content:
+    more = f" (and {count(len(warnings) - 1, 'more warning')})" if warnings[1:] else ""
+    return warnings and tag("p.damage", badge("warning"), f" {shorten(warnings[0], _LONGEST)}{more}")
 
 
 def meter(share: float, text: str = "") -> Markup:

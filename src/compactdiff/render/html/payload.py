@@ -17,6 +17,7 @@ from compactdiff.context.report import (
     Report,
 )
 from compactdiff.render import wording
+from compactdiff.render.html.conversation import Said, contexts_of, conversation, identity
 from compactdiff.render.html.parts import MARKS
 from compactdiff.render.html.story import Episode, consequences, repeated
 from compactdiff.render.html.words import compare_words
@@ -26,7 +27,7 @@ _GROUPS = ("Your instructions", "Open work", "Decisions", "Edited files", "Remar
 _GROUP_OF_KIND = {"request": "Open work", "todo": "Open work", "decision": "Decisions", "rule": "Remarks"}
 
 
-def pack(report: Report, story: Sequence[Episode]) -> str:
+def pack(report: Report, story: Sequence[Episode], rest: Sequence[MessageText]) -> str:
     """JSON, deflated and in base64: a fraction of the log's size, and with no character that HTML reads."""
     messages = _Messages()
     data = {
@@ -34,6 +35,7 @@ def pack(report: Report, story: Sequence[Episode]) -> str:
         "groups": _GROUPS,
         "episodes": [_episode(episode, messages) for episode in story],
         "facts": _facts(report, story, messages),
+        "conversation": [_conversation_row(row, messages) for row in conversation(story, rest)],
         "messages": messages.table,
     }
     return b64encode(zlib.compress(msgspec.json.encode(data))).decode()
@@ -44,11 +46,11 @@ class _Messages:
 
     def __init__(self) -> None:
         self.table: list[_Json] = []
-        self._numbers: dict[MessageText, int] = {}
+        self._numbers: dict[object, int] = {}
 
     def number(self, message: MessageText) -> int:
-        if message not in self._numbers:
-            self._numbers[message] = len(self.table)
+        if (key := identity(message)) not in self._numbers:
+            self._numbers[key] = len(self.table)
             where = wording.joined(
                 message.turn and f"turn {message.turn}",
                 message.line and f"line {message.line}",
@@ -57,7 +59,7 @@ class _Messages:
             self.table.append(
                 {"role": message.role, "voice": message.voice, "where": where, "text": message.text}
             )
-        return self._numbers[message]
+        return self._numbers[key]
 
 
 def _episode(episode: Episode, messages: _Messages) -> _Json:
@@ -75,16 +77,21 @@ def _episode(episode: Episode, messages: _Messages) -> _Json:
                 if change.after_index is not None:
                     placed[change.after_index] = new
         after += [placed[index] for index in sorted(placed)]
-    following = contexts_of(episode.compactions[-1]).following
     return {
         "title": episode.title,
         "label": episode.label,
+        "name": episode.name,
         "isPrune": not episode.first.index,
         "note": _note(episode),
         "before": before,
         "after": after,
-        "following": [{"message": messages.number(message)} for message in following],
     }
+
+
+def _conversation_row(row: Said | int, messages: _Messages) -> _Json:
+    if isinstance(row, int):
+        return {"episode": row}
+    return {"message": messages.number(row.message), "status": row.status, "by": row.by}
 
 
 def _rows(change: MessageChange, contexts: Contexts, messages: _Messages) -> tuple[_Json, _Json]:
@@ -102,23 +109,6 @@ def _rows(change: MessageChange, contexts: Contexts, messages: _Messages) -> tup
             # JavaScript counts in UTF-16.
             row |= {"twin": twin["message"], "runs": [len(p.encode("utf-16-le")) // 2 for p in pieces]}
     return old, new
-
-
-def contexts_of(compaction: CompactionReport) -> Contexts:
-    """A report without whole messages still has its summary, and the opening of each message."""
-    if compaction.contexts:
-        return compaction.contexts
-    summary = next((m for m in compaction.messages if m.voice == "summary" and m.index is None), None)
-
-    def opening(change: MessageChange, tokens: int) -> MessageText:
-        text = (change is summary and compaction.summary) or change.preview
-        return MessageText(role=change.role, voice=change.voice, text=text, tokens=tokens)
-
-    after = {m.after_index: m for m in compaction.messages if m.after_index is not None}
-    return Contexts(
-        before=tuple(opening(m, m.tokens_before) for m in compaction.messages if m.index is not None),
-        after=tuple(opening(after[index], after[index].tokens_after) for index in sorted(after)),
-    )
 
 
 def _note(episode: Episode) -> str:

@@ -1,11 +1,11 @@
 """The report page. Its summary is plain HTML; scripts draw the survival grid and the messages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import get_args
 
 from compactdiff.context.fact import Verdict
 from compactdiff.context.message import Role
-from compactdiff.context.report import Finding, JudgedFact, Report, Status
+from compactdiff.context.report import Finding, JudgedFact, MessageText, Report, Status
 from compactdiff.context.text import shorten
 from compactdiff.render import wording
 from compactdiff.render.digest import digest
@@ -14,7 +14,9 @@ from compactdiff.render.html.document import Page, assets
 from compactdiff.render.html.markup import Content, Markup, language, tag
 from compactdiff.render.html.parts import (
     badge,
+    choice,
     copy_button,
+    damage,
     finding_row,
     first_few,
     folded,
@@ -29,57 +31,88 @@ from compactdiff.render.html.size_chart import size_chart
 from compactdiff.render.html.story import Episode, consequences, repeated, session_digest, tell
 from compactdiff.render.html.words import compare_words, highlighted
 from compactdiff.render.prompt import render_prompt
+from compactdiff.render.text import heading
 
 _MOST_QUOTED, _MOST_ERRORS, _QUOTE = 4, 3, 400
-_SCRIPTS = ("model.js", "text.js", "lazy-list.js", "grid.js", "sides.js", "fact.js", "controls.js")
-_SECTIONS = {"survival": "Survival", "sides": "Before and after", "compactions": "Each compaction"}
+_SCRIPTS = (
+    "model.js",
+    "text.js",
+    "lazy-list.js",
+    "grid.js",
+    "sides.js",
+    "search.js",
+    "fact.js",
+    "place.js",
+    "controls.js",
+)
+_SECTIONS = {
+    "survival": "Survival",
+    "sides": "Before and after",
+    "conversation": "Conversation",
+    "compactions": "Each compaction",
+}
 _KEYS = {
     "j": "next loss",
     "k": "previous loss",
     "]": "next compaction",
     "[": "previous compaction",
+    "s": "the summary",
     "/": "search",
+    "Enter, n": "next hit; with Shift, the previous",
+    "↑ ↓": "move in the grid, or among messages",
     "c": "copy the lost instructions",
     "Esc": "close the fact, or clear the search",
     "?": "this list",
 }
 
 
-def report_page(report: Report) -> Page:
+def report_page(report: Report, rest: Sequence[MessageText] = (), otherwise: str | None = None) -> Page:
+    """`rest` holds the messages that are in no context. `otherwise` heads a report that has no compaction."""
     name, story = report.title or report.session, tell(report)
     limits = [*wording.limits(report), *report.warnings]
-    opening, closing = _opening(report, name), notes("limits", "Limits of this log", limits)
-    if not story:
+    opening, closing = _opening(report, name, otherwise), notes("limits", "Limits of this log", limits)
+    if not story and not rest:
         return Page(name, [opening, closing])
+    explorer = tag(
+        "div.explorer",
+        tag("noscript", tag("p.note", "The survival grid and the messages need JavaScript.")),
+        _finder(),
+        bool(story) and [_survival(story), _sides(story)],
+        section("conversation", "Conversation", "Every message, in order.", _pane("Every message")),
+    )
     main = [
         opening,
-        section("size", "Context size", "Tokens, message by message.", size_chart(story)),
-        _explorer(story),
-        section("compactions", "Each compaction", None, compaction_list(story)),
+        bool(story) and section("size", "Context size", "Tokens, message by message.", size_chart(story)),
+        explorer,
+        bool(story) and section("compactions", "Each compaction", None, compaction_list(story)),
         closing,
     ]
     navigation = [
-        [tag("a.wide", title, href=f"#{place}") for place, title in _SECTIONS.items()],
+        bool(story) and tag("a.skip", "Skip to the summary", href="#after"),
+        bool(story) and [tag("a.wide", title, href=f"#{place}") for place, title in _SECTIONS.items()],
         tag("button.quiet.wide", "Keys ", tag("kbd", "?"), id="show-keys", type="button"),
     ]
     overlays = [
-        tag("aside", id="fact", aria_label="The chosen fact", tabindex=-1, hidden=""),
+        tag("aside.bar", id="fact", aria_label="The chosen fact", tabindex=-1, hidden=""),
         _keys(),
-        tag("script", pack(report, story), id="data", type="application/octet-stream"),
+        tag("script", pack(report, story, rest), id="data", type="application/octet-stream"),
     ]
     return Page(name, main, navigation, overlays, assets("report.css", "explorer.css"), assets(*_SCRIPTS))
 
 
-def _opening(report: Report, name: str) -> Markup:
+def _opening(report: Report, name: str, otherwise: str | None) -> Markup:
     losses = session_digest(report)
+    about = wording.joined(report.format and heading(report), name != report.session and report.session)
     if losses is None:
-        return hero(name, wording.overview(report), "No compaction in this session.")
+        headline = otherwise or "No compaction in this session."
+        return hero(name, about, headline, damage(report.warnings))
     findings = consequences(report)
     quoted = [_instruction(fact, findings.get(fact.id, [])) for fact in losses.instructions]
     return hero(
         name,
-        wording.overview(report),
+        about,
         losses.headline,
+        damage(report.warnings),
         quoted and tag("div.instructions", first_few(quoted, _MOST_QUOTED)),
         rows(map(finding_row, _errors(report, losses.instructions))),
         _prompt(render_prompt(report)),
@@ -122,51 +155,61 @@ def _prompt(prompt: str) -> Content:
     return prompt and tag("div.actions", button, folded("What the agent still lacks, ready to paste", text))
 
 
-def _explorer(story: Sequence[Episode]) -> Markup:
-    episodes = tag("select", [tag("option", e.title, value=n) for n, e in enumerate(story)], name="episode")
-    panes = [
-        tag(
-            "div.side",
-            tag("h3", title, " ", tag("span.note")),
-            tag("div.pane", tabindex=0, role="region", aria_label=title),
-            id=title.lower(),
-        )
-        for title in ("Before", "After")
+def _finder() -> Markup:
+    hint = "Search all the text"
+    steps = [
+        tag("button", sign, type="button", data_step=step, aria_label=label, title=label)
+        for sign, step, label in (("↑", -1, "Previous hit"), ("↓", 1, "Next hit"))
     ]
+    return tag(
+        "div.finder.bar",
+        tag("input", type="search", name="search", placeholder=hint, aria_label=hint, autocomplete="off"),
+        tag("output.note", id="hits"),
+        steps,
+        tag("a.note.wide", href="#survival", id="to-matches", hidden=""),
+        role="search",
+    )
+
+
+def _survival(story: Sequence[Episode]) -> Markup:
+    filters = [
+        _filter("kind", "Kind", sorted({fact.kind for episode in story for fact in episode.facts})),
+        _filter("verdict", "Verdict", get_args(Verdict)),
+        _filter("role", "Said by", get_args(Role)),
+    ]
+    earlier = tag("span.badge", tag("span.sign.bad.earlier", "✗", aria_hidden="true"), "gone already")
+    return section(
+        "survival",
+        "Survival",
+        ["Each fact at each compaction. Choose one, or press ", tag("kbd", "j"), " for the next loss."],
+        tag("div.choices", filters, tag("output.note", id="matches")),
+        tag("p.legend", [badge(state) for state in (*get_args(Verdict), "repeated")], earlier),
+        tag("div.scroller", id="grid"),
+    )
+
+
+def _sides(story: Sequence[Episode]) -> Markup:
     choices = tag(
         "div.choices",
-        tag("label", tag("span", "Show"), episodes),
-        _choice("status", "Messages", get_args(Status)),
+        choice("episode", "Show", {str(number): episode.title for number, episode in enumerate(story)}),
+        _filter("status", "Messages", get_args(Status)),
+        _filter("speaker", "Role", get_args(Role)),
         tag("p.note", id="sides-note"),
+        tag("button.link", "How it went on", type="button", id="to-sequel"),
     )
-    earlier = tag("span.badge", tag("span.sign.bad.earlier", "✗", aria_hidden="true"), "gone already")
-    return tag(
-        "div.explorer",
-        tag("noscript", tag("p.note", "The survival grid and the messages need JavaScript.")),
-        tag("div.filters", _filters(story), role="search"),
-        section(
-            "survival",
-            "Survival",
-            ["Each fact at each compaction. Choose one, or press ", tag("kbd", "j"), " for the next loss."],
-            tag("p.legend", [badge(state) for state in (*get_args(Verdict), "repeated")], earlier),
-            tag("div.scroller", id="grid"),
-        ),
-        section("sides", "Before and after", None, choices, tag("div.panes", panes)),
-    )
+    panes = [
+        tag("div.side", tag("h3", title, " ", tag("span.note")), _pane(title), id=title.lower())
+        for title in ("Before", "After")
+    ]
+    return section("sides", "Before and after", None, choices, tag("div.panes", panes))
 
 
-def _filters(story: Sequence[Episode]) -> Iterator[Markup]:
-    hint = "Search facts and messages"
-    yield tag("input", type="search", name="query", placeholder=hint, aria_label=hint, autocomplete="off")
-    yield _choice("kind", "Kind", sorted({fact.kind for episode in story for fact in episode.facts}))
-    yield _choice("verdict", "Verdict", get_args(Verdict))
-    yield _choice("role", "Role", get_args(Role))
-    yield tag("output.note", id="matches")
+def _pane(label: str) -> Markup:
+    return tag("div.pane", tabindex=0, role="region", aria_label=label)
 
 
-def _choice(name: str, label: str, values: Sequence[str]) -> Markup:
-    options = [tag("option", "all", value=""), *(tag("option", value) for value in values)]
-    return tag("label", tag("span", label), tag("select", options, name=name))
+def _filter(name: str, label: str, values: Sequence[str]) -> Markup:
+    return choice(name, label, {"": "all"} | {value: value for value in values})
 
 
 def _keys() -> Markup:

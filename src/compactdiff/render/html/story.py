@@ -16,6 +16,8 @@ class Episode:
     """One compaction, or a run of uneventful prunes or trims."""
 
     compactions: Sequence[CompactionReport]
+    name: str
+    """For an address: the number of its first compaction, or for prunes their place in the story."""
 
     @property
     def first(self) -> CompactionReport:
@@ -46,7 +48,7 @@ class Episode:
 
 
 def tell(report: Report) -> list[Episode]:
-    return [Episode(run) for run in episodes(report)]
+    return [Episode(run, str(run[0].index or f"prune-{n}")) for n, run in enumerate(episodes(report), 1)]
 
 
 def session_digest(report: Report) -> Digest | None:

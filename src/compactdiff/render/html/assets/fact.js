@@ -6,6 +6,7 @@ function drawFact() {
   const { fact } = view;
   const panel = find("#fact");
   panel.hidden = !fact;
+  panel.classList.toggle("aside", view.isAside);
   if (!fact) return;
   const button = (sign, label, click) => element("button", { "aria-label": label, title: label, click }, sign);
   const header = element(

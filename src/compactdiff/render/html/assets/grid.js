@@ -8,14 +8,13 @@ const LITERAL_KINDS = new Set(["file", "name", "value", "error"]);
 
 const judged = new Set(facts.flatMap((fact) => fact.steps.map((step) => step.episode)));
 const columns = [...episodes.keys()].filter((number) => judged.has(number));
-const rowLimits = groups.map((_, group) => (group === INSTRUCTIONS ? FIRST_INSTRUCTIONS : FIRST_OTHERS));
+const gridStops = () => [...document.querySelectorAll("#grid :is(a, button)")];
 
 function drawGrid() {
   const shown = shownFacts();
   const bodies = groups
     .map((_, group) => shown.filter((fact) => fact.group === group))
     .filter((members) => members.length);
-  const room = bodies.length === 1 ? FIRST_INSTRUCTIONS : 0;
   const head = element(
     "tr",
     {},
@@ -25,22 +24,38 @@ function drawGrid() {
   );
   find("#grid").replaceChildren(
     shown.length
-      ? element(columns.length > ROOMY_COLUMNS ? "table.dense" : "table", {}, element("thead", {}, head), bodies.map((members) => gridGroup(members, room)))
+      ? element(columns.length > ROOMY_COLUMNS ? "table.dense" : "table", {}, element("thead", {}, head), bodies.map((members) => gridGroup(members, bodies.length === 1)))
       : element("p.empty", {}, facts.length ? "No fact matches." : "No fact was found."),
   );
   const share = shown.length < facts.length ? `${shown.length.toLocaleString("en")} of ` : "";
   find("#matches").textContent = share + count(facts.length, "fact");
+  find("#to-matches").textContent = view.search.trim() && count(shown.length, "fact");
+  find("#to-matches").hidden = !view.search.trim() || !shown.length;
+  stopAt(find("#grid [aria-current] a") ?? gridStops()[0]);
 }
 
-function gridGroup(members, room) {
+/** Tab stops once in the grid, however long it is; the arrow keys move inside it. */
+function stopAt(chosen) {
+  for (const stop of gridStops()) stop.tabIndex = stop === chosen ? 0 : -1;
+  return chosen;
+}
+
+function moveInGrid(event) {
+  const stops = gridStops();
+  const next = stops[stops.indexOf(event.target) + ARROWS[event.key]];
+  if (!next) return;
+  event.preventDefault();
+  stopAt(next).focus();
+}
+
+function gridGroup(members, isAlone) {
   const { group } = members[0];
-  const limit = Math.max(rowLimits[group], room);
+  const limit = view.rowLimits[group] ?? (group === INSTRUCTIONS || isAlone ? FIRST_INSTRUCTIONS : FIRST_OTHERS);
   const rows = members.filter((fact, index) => index < limit || fact === view.fact);
   const left = members.length - rows.length;
   const showMore = () => {
-    rowLimits[group] = limit + MORE_ROWS;
-    drawGrid();
-    find(`#grid a[data-fact="${members[limit].id}"]`).focus();
+    go({ rowLimits: { ...view.rowLimits, [group]: limit + MORE_ROWS } }, false);
+    stopAt(find(`#grid a[data-fact="${members[limit].id}"]`)).focus();
   };
   const label = left > MORE_ROWS ? `Show ${MORE_ROWS} more of ${left.toLocaleString("en")}` : `Show ${left} more`;
   const more = element("td", { colspan: columns.length + 2 }, element("button.link", { click: showMore }, label));
@@ -68,7 +83,7 @@ function gridRow(fact) {
   const link = element(
     LITERAL_KINDS.has(fact.kind) ? `a.fact.literal.${fact.kind}` : "a.fact",
     { href: `#fact=${fact.id}`, "data-fact": fact.id, lang: language(text), title: text },
-    element("bdi", {}, marked(text, 0, text.length, [spansOf(text, view.query)])),
+    element("bdi", {}, marked(text, 0, text.length, [closestSpans(text, wordsOf(view.search))])),
     fact.about && element("span.note", {}, fact.about),
   );
   return element(

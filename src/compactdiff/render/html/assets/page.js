@@ -1,4 +1,4 @@
-// What every page has: elements made of text only, the theme, and buttons that copy.
+// What every page has: elements made of text only, local times, the theme, and buttons that copy.
 
 const find = (selector) => document.querySelector(selector);
 
@@ -34,11 +34,34 @@ async function copy(source) {
   }
 }
 
+/** Scrolls a node out from under the bars, which stay in place; its start matters more than its end. */
+function uncover(node) {
+  const bars = [...document.querySelectorAll(".bar")].filter((bar) => node && !bar.contains(node));
+  for (const bar of bars.map((each) => each.getBoundingClientRect()).sort((a, b) => b.top - a.top)) {
+    const box = node.getBoundingClientRect();
+    if (!bar.height || box.right <= bar.left || box.left >= bar.right) continue;
+    if (bar.bottom > innerHeight * 0.8 && bar.top > 0 && box.bottom > bar.top) scrollBy(0, box.bottom - bar.top + 8);
+    else if (bar.top <= 0 && box.top < bar.bottom) scrollBy(0, box.top - bar.bottom - 8);
+  }
+}
+
+const openDetails = () => [...document.querySelectorAll("details")].map(({ open }) => open);
+const reopenDetails = (open) => document.querySelectorAll("details").forEach((node, number) => (node.open = open[number]));
+
+function showLocalTimes(root) {
+  for (const node of root.querySelectorAll("time")) {
+    const moment = new Date(node.dateTime);
+    if (isNaN(moment)) continue;
+    node.title = node.textContent;
+    node.textContent = new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 16).replace("T", " ");
+  }
+}
+
 function withStorage(use) {
   try {
-    use(localStorage);
+    use();
   } catch {
-    // A sandboxed page has no storage, and only forgets the theme.
+    // A sandboxed page has no storage, and only forgets.
   }
 }
 
@@ -46,11 +69,16 @@ function switchTheme() {
   const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const { dataset } = document.documentElement;
   dataset.theme = (dataset.theme || preferred) === "dark" ? "light" : "dark";
-  withStorage((storage) => storage.setItem("compactdiff-theme", dataset.theme === preferred ? "" : dataset.theme));
+  withStorage(() => localStorage.setItem("compactdiff-theme", dataset.theme === preferred ? "" : dataset.theme));
 }
 
-withStorage((storage) => (document.documentElement.dataset.theme = storage.getItem("compactdiff-theme") ?? ""));
+showLocalTimes(document);
+withStorage(() => (document.documentElement.dataset.theme = localStorage.getItem("compactdiff-theme") ?? ""));
 find("#theme").addEventListener("click", switchTheme);
+document.addEventListener("focusin", ({ target }) => {
+  // The browser scrolls to what has the focus only after this event.
+  if (target.matches(":focus-visible:not([tabindex='-1'])")) requestAnimationFrame(() => uncover(target));
+});
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(document.getElementById(button.dataset.copy));

@@ -1,31 +1,28 @@
-// The contexts before and after one compaction, side by side.
+// Messages, and the contexts before and after one compaction side by side.
 
 const OPENING = { user: 1500, summary: 30000, assistant: 360, bulk: 160 };
+const AROUND_A_HIT = 900;
 const MORE_TEXT = 50000;
 const TOOL_CALL = /^[\w.-]{1,100}\(/;
-const DIVIDER = {};
 
 const instructions = facts.filter((fact) => fact.group === INSTRUCTIONS);
 const textLimits = new Map();
-const lists = {
-  before: new LazyList(find("#before .pane"), (row) => messageRow(row, "before")),
-  after: new LazyList(find("#after .pane"), (row) => messageRow(row, "after")),
-};
+const lists = { conversation: new LazyList(find("#conversation .pane"), conversationRow) };
+for (const side of episodes.length ? ["before", "after"] : []) {
+  lists[side] = new LazyList(find(`#${side} .pane`), (row) => sideRow(row, side));
+}
 
 function drawSides() {
   const episode = episodes[view.episode];
-  const [before, after, following] = [episode.before, episode.after, episode.following].map(shownRows);
-  find("[name=episode]").value = view.episode;
   find("#sides-note").textContent = episode.note;
-  drawSide("before", before, episode.before, []);
-  drawSide("after", after, episode.after, following.length ? [DIVIDER, ...following] : []);
+  for (const side of ["before", "after"]) {
+    const [all, shown, { place }] = [episode[side], shownRows(episode[side]), lists[side]];
+    const share = shown.length < all.length ? `${shown.length.toLocaleString("en")} of ` : "";
+    find(`#${side} h3 .note`).textContent = share + count(all.length, "message");
+    lists[side].show(shown, all.length ? "No message matches." : "The log holds no message here.");
+    if (["episode", "speaker", "status"].every((name) => drawn[name] === view[name])) lists[side].goTo(place);
+  }
   if (view.fact) revealFact(view.fact);
-}
-
-function drawSide(side, shown, all, sequel) {
-  const share = shown.length < all.length ? `${shown.length.toLocaleString("en")} of ` : "";
-  find(`#${side} h3 .note`).textContent = share + count(all.length, "message");
-  lists[side].show([...shown, ...sequel], all.length ? "No message matches." : "The log holds no message here.");
 }
 
 function revealFact(fact) {
@@ -49,7 +46,6 @@ function styleOf({ role, voice, text }) {
 /** The words by which a fact may stand in a row: as it was said, or as a compaction put it. */
 function wordsIn(row, side, fact) {
   if (row.message === fact.source) return fact.text;
-  if (!row.status) return "";
   const isCurrent = (step) => (side === "after" ? step.episode === view.episode : step.episode < view.episode);
   return fact.steps.findLast(isCurrent)?.evidence ?? "";
 }
@@ -65,39 +61,44 @@ function factSpans(row, side) {
   });
 }
 
-function messageRow(row, side) {
-  if (row === DIVIDER) return element("p.divider", {}, "The conversation went on");
-  const message = messages[row.message];
-  const { text, role, voice, where } = message;
+function sideRow(row, side) {
+  const { text } = messages[row.message];
   const changed = changedSpans(row.runs ?? [], side === "before" ? "del" : "ins");
   const chosen = view.fact ? spansOf(text, phrase(wordsIn(row, side, view.fact)), "mark.chosen").slice(0, 1) : [];
-  const found = spansOf(text, view.query);
   const judgedHere = factSpans(row, side);
-  const limit = textLimits.get(row);
-  const isOldSummary = voice === "summary" && side === "before";
-  const { node, isCut } = excerpt(
-    text,
-    [changed, judgedHere, chosen, found],
-    limit ?? OPENING[isOldSummary ? "assistant" : styleOf(message)],
-    limit ? null : (chosen[0] ?? found[0] ?? changed[0] ?? judgedHere.find((span) => span.selector === "mark.bad")),
-  );
+  const other = side === "before" ? "after" : "before";
+  const showTwin = () => lists[other].reveal(({ message }) => message === row.twin)?.focus({ preventScroll: true });
+  const focus = chosen[0] ?? changed[0] ?? judgedHere.find((span) => span.selector === "mark.bad");
+  const actions = row.runs ? { [`Show it ${other}`]: showTwin } : {};
+  return messageArticle(row, [changed, judgedHere, chosen], focus, { isSummaryOpen: side === "after", actions });
+}
+
+/** Of a long message it shows the part round the span `focus`. */
+function messageArticle(row, layers, focus, options) {
+  const message = messages[row.message];
+  const { text, role, voice, where } = message;
+  const [style, limit] = [styleOf(message), textLimits.get(row)];
+  const opening = OPENING[style === "summary" && !options.isSummaryOpen ? "assistant" : style];
+  const size = limit ?? (options.isCurrent ? Math.max(opening, AROUND_A_HIT) : opening);
+  const { node, isCut } = excerpt(text, layers, size, limit && !options.isCurrent ? null : focus);
   const resize = (size) => () => {
     textLimits.set(row, size);
-    const redrawn = messageRow(row, side);
+    const redrawn = messageArticle(row, layers, focus, options);
     article.replaceWith(redrawn);
     redrawn.focus({ preventScroll: Boolean(size) });
   };
-  const other = side === "before" ? "after" : "before";
-  const showTwin = () => lists[other].reveal(({ message }) => message === row.twin)?.focus({ preventScroll: true });
+  const actions = {
+    "Show more": isCut && resize((limit ?? OPENING.summary) + MORE_TEXT),
+    "Show less": limit && resize(null),
+    ...options.actions,
+  };
   const speaker = voice === "own" ? role : voice === "summary" ? voice : `${role}, ${voice}`;
   const article = element(
-    `article.message.${styleOf(message)}`,
-    { tabindex: -1 },
-    element("header", {}, element("b", {}, speaker), element("span.note", {}, where), row.status && badge(row.status)),
+    `article.message.${style}`,
+    { tabindex: -1, "aria-current": options.isCurrent ? "true" : null },
+    element("header", {}, element("b", {}, speaker), element("span.note", {}, where), row.status && badge(row.status, row.by)),
     node,
-    isCut && element("button.link", { click: resize((limit ?? OPENING.summary) + MORE_TEXT) }, "Show more"),
-    limit && element("button.link", { click: resize(null) }, "Show less"),
-    row.runs && element("button.link", { click: showTwin }, `Show it ${other}`),
+    Object.entries(actions).map(([label, click]) => click && element("button.link", { tabindex: -1, click }, label)),
   );
   return article;
 }

@@ -4,16 +4,16 @@ const MOST_SPANS = 500;
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const language = (text) => (/[\u3400-\u9fff]/.test(text.slice(0, 400)) ? "zh" : null);
 
-function badge(state) {
+function badge(state, cause) {
   const [tone, sign] = marks[state];
-  return element(`span.badge.${tone}`, {}, element("i", { "aria-hidden": true }, sign), state);
+  return element(`span.badge.${tone}`, {}, element("i", { "aria-hidden": true }, sign), state, cause && ` by ${cause}`);
 }
 
-function spansOf(text, pattern, selector = "mark", attributes = {}) {
+function spansOf(text, pattern, selector = "mark", attributes = {}, most = MOST_SPANS) {
   const spans = [];
   for (const match of pattern ? text.matchAll(pattern) : []) {
     spans.push({ start: match.index, end: match.index + match[0].length, selector, attributes });
-    if (spans.length === MOST_SPANS) break;
+    if (spans.length === most) break;
   }
   return spans;
 }
