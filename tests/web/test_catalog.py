@@ -1,20 +1,27 @@
 """What the server knows, as files and the store change."""
 
+import json
 import shutil
 import threading
 
 import pytest
 from msgspec.structs import replace
 from page_browser import SAMPLE
+from sample_session import sample_log
 
+from compactdiff import compact
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.formats.inputs import load_session
+from compactdiff.render.html.conversation import conversation
+from compactdiff.render.html.story import tell
 from compactdiff.store import Store
 from compactdiff.web import logs, pages
 from compactdiff.web.catalog import Catalog
+from compactdiff.web.entries import title_from
+from compactdiff.web.listing import Choice
 
-from support import assistant, user
+from support import assistant, run, tool_step, user, write_jsonl
 
 
 @pytest.fixture
@@ -32,7 +39,7 @@ def catalog(folder, tmp_path, monkeypatch):
 
 def refreshed(catalog):
     catalog.refresh()
-    return list(catalog.listing.entries.values())
+    return catalog.listing.listed
 
 
 def test_only_a_changed_file_is_read_again(catalog, folder):
@@ -50,7 +57,7 @@ def test_only_a_changed_file_is_read_again(catalog, folder):
     entries = catalog.listing.entries
     assert entries[finished.address.key] is finished
     assert len(early.observations) == 1 and len(entries[early.address.key].observations) == 2
-    assert len(catalog.report(early).compactions) == 2
+    assert len(catalog.report(early).report.compactions) == 2
 
     growing.unlink()
     assert refreshed(catalog) == [finished]
@@ -68,7 +75,7 @@ def test_the_list_is_there_while_a_first_scan_runs(catalog, folder, monkeypatch)
     shutil.copy(SAMPLE, folder)
     catalog.start()
     assert reading.wait(30)
-    assert "still reading 1 file" in pages.index_page(catalog.listing, 0, with_uncompacted=False).html()
+    assert "still reading 1 file" in pages.index_page(catalog.listing, [], Choice()).html()
     may_go_on.set()
     assert catalog.scanned.wait(30) and len(catalog.listing.entries) == 1
     catalog.stop()
@@ -82,12 +89,97 @@ def test_a_stored_conversation_is_followed_redacted_and_shown_with_its_originals
         catalog.store.record("chat", audit_session(session, Settings()), source="engine")
         [entry] = refreshed(catalog)
         assert len(entry.observations) == count
-    report = catalog.report(entry)
+    report, _ = catalog.report(entry)
     assert report.compactions[0].contexts.before[1].text.endswith("Results went to [email].")
     assert "example.org" not in str(report.to_dict())
 
     catalog.store.delete("chat")
     assert refreshed(catalog) == []
+
+
+def alike(topic, numbers):
+    """Results of one size that differ only far beyond their opening."""
+    steps = [tool_step(f"c{n}", "fetch", "status ok, " * 150 + f"{topic} {n}") for n in numbers]
+    return [
+        user(f"Fetch each {topic}."),
+        *(message for step in steps for message in step),
+        assistant("Done."),
+    ]
+
+
+def texts_of(catalog, entry):
+    report, rest = catalog.report(entry)
+    return [row.message.text for row in conversation(tell(report), rest) if not isinstance(row, int)]
+
+
+def compact_into(catalog, tmp_path, messages):
+    file = write_jsonl(tmp_path / "messages.json", [messages])
+    options = [
+        "--budget",
+        900,
+        "--strategy",
+        "trim",
+        "--store",
+        catalog.store.location,
+        "--conversation",
+        "shop",
+    ]
+    return json.loads(run("compact", file, *options).stdout)
+
+
+def test_what_compact_stored_is_listed_and_each_result_is_read_whole_in_its_place(catalog, tmp_path):
+    kept = compact_into(catalog, tmp_path, alike("order", range(5)))
+    compact_into(catalog, tmp_path, kept + alike("refund", range(5, 9)))
+    [entry] = refreshed(catalog)
+    assert (entry.name, len(entry.observations)) == ("shop", 2)
+    ends = [text.rpartition(", ")[2] for text in texts_of(catalog, entry) if text.startswith("status ok")]
+    assert ends[:7] == [*(f"order {n}" for n in range(5)), "refund 5", "refund 6"] and len(ends) == 9
+
+
+def test_a_name_that_is_used_again_shows_nothing_of_what_was_deleted(catalog, tmp_path):
+    compact_into(catalog, tmp_path, alike("order", range(5)))
+    [old] = refreshed(catalog)
+    assert "Fetch each order." in texts_of(catalog, old)
+    catalog.store.delete("shop")
+    compact_into(catalog, tmp_path, alike("refund", range(5)))
+    assert "order" not in str(texts_of(catalog, old))
+    assert refreshed(catalog)[0].version != old.version
+
+
+def test_originals_that_were_stored_with_no_report_are_listed_and_can_be_read(catalog):
+    compact(alike("order", range(5)), 900, strategy="trim", store=catalog.store, conversation="shop")
+    [entry] = refreshed(catalog)
+    assert entry.tone == "doubt" and any(text.endswith("order 1") for text in texts_of(catalog, entry))
+    assert "<h1>Its originals are stored" in pages.session_page(catalog.report(entry), entry).html()
+
+
+def test_a_log_that_cannot_be_read_or_has_lost_its_compaction_to_damage_has_a_warning(catalog, folder):
+    sample_log(folder / "whole.jsonl")
+    lines = SAMPLE.read_text(encoding="utf-8").splitlines(keepends=True)[:12]
+    (folder / "cut.jsonl").write_text("".join([lines[0][:60], "\n", *lines[1:]]), encoding="utf-8")
+    (folder / "deep.jsonl").write_text('{"a":' * 100_000)
+    warnings = {entry.address.path.name: entry.warnings for entry in refreshed(catalog)}
+    assert "skipped line 1" in warnings["cut.jsonl"][0] and "too deeply" in warnings["deep.jsonl"][0]
+    assert pages.index_page(catalog.listing, [], Choice()).html().count('class="damage"') == 2
+
+
+@pytest.mark.parametrize(
+    ("turns", "title"),
+    [
+        (["14", "https://example.com/acme/shop/pull/2", "Fix the invoice totals"], "Fix the invoice totals"),
+        (["好的", "修复发票金额"], "修复发票金额"),
+        (["hi", "ok"], "hi"),
+        ([], None),
+    ],
+)
+def test_an_untitled_log_is_known_by_its_first_telling_turn(turns, title):
+    assert title_from(turns) == title
+
+
+@pytest.mark.parametrize("query", [{"day": "x"}, {"day": "9999-12-31"}, {"zone": "../x", "start": "²"}])
+def test_a_choice_that_makes_no_sense_hides_nothing(catalog, folder, query):
+    sample_log(folder / "a.jsonl")
+    assert refreshed(catalog) == catalog.listing.chosen(Choice.of(query))
 
 
 def test_what_a_hook_stored_of_a_log_is_listed_once(catalog, folder):

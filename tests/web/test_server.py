@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pytest
 from page_browser import SAMPLE
+from postgres_server import PostgresServer
 from prometheus_client.parser import text_string_to_metric_families
 from serving import page_with, serving, session_paths
 
@@ -112,6 +113,33 @@ def test_a_token_comes_by_header_or_by_cookie():
         cookie = client.get("/", params={"token": TOKEN}).headers["Set-Cookie"]
         assert "HttpOnly" in cookie and TOKEN not in cookie
         assert client.get("/").status_code == 200
+
+
+def test_with_a_token_any_host_is_served_but_only_with_the_token():
+    with serving(COMPACTDIFF_TOKEN=TOKEN) as client:
+        client.headers.update({"Host": "dashboard.example", "Accept": "text/html"})
+        refused = client.get("/")
+        assert refused.status_code == 401 and 'name="token"' in refused.text
+        foreign = client.post("/", data={"token": TOKEN}, headers={"Origin": "http://other.example"})
+        assert foreign.status_code == 403 and not client.cookies
+        assert client.post("/", data={"token": TOKEN, "filler": "x" * 5000}).status_code == 401
+
+        signed = client.post("/%2Fother.example?q=a", data={"token": TOKEN})
+        assert signed.headers["Location"] == "/other.example?q=a"
+        assert client.get("/").status_code == 200
+
+
+def test_a_postgresql_store_is_listed_searched_and_read(tmp_path):
+    session = load_session([user("Never deploy on Fridays. " * 9 + "周五不要发布。")], [user("Summary: hi.")])
+    with PostgresServer() as postgres, Store(url := postgres.new_database()) as store:
+        store.save("support-7", session.compactions[0].before)
+        store.record("support-7", audit_session(session, Settings()), source="engine")
+        with serving(tmp_path, "--store", url) as client:
+            [path] = session_paths(page_with(client, "/", "1 of 1 compacted session"))
+            assert "Never deploy on Fridays." in client.get(path).text
+            assert "<mark>发布</mark>" in client.get("/search", params={"q": "发布"}).text
+            store.delete("support-7")
+            page_with(client, "/", "No session was found.")
 
 
 def test_only_loopback_goes_without_a_token():

@@ -5,25 +5,25 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from compactdiff.audit.privacy import Mask
 from compactdiff.context.errors import CompactdiffError
 from compactdiff.monitor.metrics import CONTENT_TYPE, exposition
-from compactdiff.render.html.document import Page
 from compactdiff.web import pages
 from compactdiff.web.catalog import Catalog
 from compactdiff.web.entries import Entry
 from compactdiff.web.guard import Guard
+from compactdiff.web.listing import Choice
+from compactdiff.web.pages import NO_FRAMES, respond
 from compactdiff.web.search import search_originals
 
-_NO_FRAMES = "frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": f"default-src 'none'; {_NO_FRAMES}",
+    "Content-Security-Policy": f"default-src 'none'; {NO_FRAMES}",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",  # With none at all, the sign-in form would come from the origin "null".
     "X-Content-Type-Options": "nosniff",
 }
 _PATIENCE = 5  # Seconds; Prometheus gives up on a scrape after 10.
@@ -31,7 +31,7 @@ _PATIENCE = 5  # Seconds; Prometheus gives up on a scrape after 10.
 
 def make_app(catalog: Catalog, guard: Guard) -> Starlette:
     async def guarded(request: Request, answer: RequestResponseEndpoint) -> Response:
-        response = guard.intercept(request) or await answer(request)
+        response = await guard.intercept(request) or await answer(request)
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         return response
@@ -60,20 +60,24 @@ class _Views:
         self._catalog = catalog
 
     def index(self, request: Request) -> Response:
-        everything = "all" in request.query_params
-        return _respond(pages.index_page(self._catalog.listing, _start(request), with_uncompacted=everything))
+        catalog, query = self._catalog, request.query_params
+        return respond(pages.index_page(catalog.listing, catalog.places, Choice.of(query), query.get("at")))
 
     def version(self, _: Request) -> Response:
         return PlainTextResponse(self._catalog.listing.version)
 
     def search(self, request: Request) -> Response:
-        if not (query := request.query_params.get("q", "")[: pages.LONGEST_QUERY].strip()):
+        if not (query := Choice.of(request.query_params).q):
             return RedirectResponse("/", 303)
-        return _respond(pages.search_page(query, search_originals(self._catalog, query, _start(request))))
+        return respond(
+            pages.search_page(
+                query, search_originals(self._catalog, query, Choice.of(request.query_params).start)
+            )
+        )
 
     def session(self, request: Request) -> Response:
         entry = self._entry(request)
-        return _respond(pages.session_page(self._catalog.report(entry), entry))
+        return respond(pages.session_page(self._catalog.report(entry), entry))
 
     def session_version(self, request: Request) -> Response:
         return PlainTextResponse(self._entry(request).version)
@@ -85,10 +89,10 @@ class _Views:
 
     def not_found(self, _: Request, __: Exception) -> Response:
         text = "The server has found no such page or session. Its log may have been moved, or not read yet."
-        return _respond(pages.problem_page("Not found.", text), 404)
+        return respond(pages.problem_page("Not found.", text), 404)
 
     def unreadable(self, _: Request, error: Exception) -> Response:
-        return _respond(
+        return respond(
             pages.problem_page("It could not be read.", Mask(self._catalog.masking)(str(error))), 503
         )
 
@@ -96,12 +100,3 @@ class _Views:
         if entry := self._catalog.listing.entries.get(request.path_params["key"]):
             return entry
         raise HTTPException(404)
-
-
-def _start(request: Request) -> int:
-    text = request.query_params.get("from", "")
-    return int(text[:9]) if text.isascii() and text.isdigit() else 0
-
-
-def _respond(page: Page, status: int = 200) -> Response:
-    return HTMLResponse(page.html(), status, {"Content-Security-Policy": f"{page.policy}; {_NO_FRAMES}"})

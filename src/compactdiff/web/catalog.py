@@ -4,19 +4,16 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from compactdiff.audit.privacy import Masking
+from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.config.settings import Settings
-from compactdiff.context.report import Report
-from compactdiff.evaluate.habits import find_habits
-from compactdiff.evaluate.results import Habits
-from compactdiff.monitor.observation import Observation
 from compactdiff.store import Store
-from compactdiff.web.entries import Address, Entry
+from compactdiff.web.entries import Entry, Shown
+from compactdiff.web.listing import Listing
 from compactdiff.web.logs import Logs, Stamp, stamp_of
 from compactdiff.web.stored import Stored
 
@@ -27,34 +24,11 @@ _REPORTS_HELD = 3
 _log = logging.getLogger("compactdiff")
 
 
-class Listing:
-    """What was known at one moment. It never changes, so a request may take its time over it."""
-
-    def __init__(self, found: Sequence[Entry], warnings: Sequence[str], unread: int | None) -> None:
-        """`unread` counts the files that the first scan has yet to read; None before it has listed them."""
-        self._found, self.warnings, self.unread = found, warnings, unread
-        self.version = str(time.time_ns())
-
-    @cached_property
-    def entries(self) -> dict[str, Entry]:
-        """By key, the newest first. A hook stores what its agent also logs, and the log shows more."""
-        logged = {entry.address.session for entry in self._found if entry.address.path}
-        listed = (e for e in self._found if e.address.path or e.address.session not in logged)
-        return {e.address.key: e for e in sorted(listed, key=lambda entry: entry.updated, reverse=True)}
-
-    @cached_property
-    def habits(self) -> Habits:
-        return find_habits([entry.tally for entry in self.entries.values() if entry.tone])
-
-    @property
-    def observations(self) -> list[Observation]:
-        return [observation for entry in self._found for observation in entry.observations]
-
-
 class Catalog:
     def __init__(self, places: Sequence[Path], store: Store, settings: Settings, masking: Masking) -> None:
         """No places means the agents' own."""
         self.store, self.masking = store, masking
+        self.places = [Mask(masking)(str(place)) for place in places]
         self.listing = Listing((), (), None)
         self.scanned = threading.Event()
         # Another judge would send every log on the machine to a model, unasked.
@@ -69,10 +43,10 @@ class Catalog:
     def stop(self) -> None:
         self._stopping.set()
 
-    def report(self, entry: Entry) -> Report:
-        """As the session stands now, with its messages."""
-        address = entry.address
-        return self._held_report(address, stamp_of(address.path) if address.path else entry.version)
+    def report(self, entry: Entry) -> Shown:
+        """As the session stands now. A stored one is never held, as it may have been deleted since."""
+        path, session = entry.address.path, entry.address.session
+        return self._held_report(path, session, stamp_of(path)) if path else self._stored.report(session)
 
     def refresh(self) -> float:
         """Read what has changed. Gives the seconds that it took to find out what had."""
@@ -104,11 +78,9 @@ class Catalog:
     def _publish(self, unread: int) -> None:
         self.listing = Listing(
             self._logs.entries() + self._stored.entries(),
-            self._stored.warnings() + self._logs.warnings(),
+            self._stored.warnings(),
             0 if self.scanned.is_set() else unread,
         )
 
-    def _report(self, address: Address, _version: Stamp | str) -> Report:
-        if address.path:
-            return self._logs.report(address.path, address.session)
-        return self._stored.report(address.session)
+    def _report(self, path: Path, session: str, _stamp: Stamp) -> Shown:
+        return self._logs.report(path, session)

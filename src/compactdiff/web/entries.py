@@ -1,21 +1,27 @@
 """What the server remembers of a session: enough to list it, count it and find it again."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compactdiff.context.fact import SURVIVED
-from compactdiff.context.report import Report
+from compactdiff.context.report import MessageText, Report
 from compactdiff.context.text import shorten
 from compactdiff.evaluate.results import PlacedFinding
-from compactdiff.evaluate.tally import Tally, Tried
+from compactdiff.evaluate.tally import Tally, Tried, marks_of
 from compactdiff.monitor.observation import Observation
 from compactdiff.render import wording
 from compactdiff.render.html.story import session_digest
+from compactdiff.text.terms import terms
 
-_NAME = 60
+_NAME, _TURNS_READ, _TELLING = 80, 5, 3
+_ADDRESS = re.compile(r"\S*[/\\]\S*")
 
 
 class Address(Struct, frozen=True):
@@ -32,57 +38,75 @@ class Address(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    """Its text is masked. `tone` is that of the headline, and None if nothing was compacted."""
+    """Its text is masked, but for `cwd`. `tone` is the headline's, and None if nothing was compacted."""
 
     address: Address
     name: str
-    about: str
     place: str
+    """Its log, or its place in the store."""
     updated: str
-    tone: str | None
-    headline: str | None
-    worst_loss: str | None
-    version: str
-    """Changes when the session gains a compaction or a finding."""
-    tally: Tally
-    observations: tuple[Observation, ...]
+    project: str | None = None
+    cwd: str | None = None
+    times: frozenset[str] = frozenset()
+    """When it was active, to ten minutes: which days those are depends on the reader's zone."""
+    about: str = ""
+    tone: str | None = None
+    headline: str | None = None
+    lost: int = 0
+    worst_loss: str | None = None
+    warnings: tuple[str, ...] = ()
+    version: str = ""
+    """Changes when the session gains a compaction, a finding or a warning."""
+    tally: Tally | None = None
+    observations: tuple[Observation, ...] = ()
 
 
-def make_entry(
-    address: Address, report: Report, place: str, updated: str | None, observations: Sequence[Observation]
-) -> Entry:
+class Shown(NamedTuple):
+    """What a session's page is made from. `rest` holds the messages that are in no context."""
+
+    report: Report
+    rest: list[MessageText]
+
+
+def with_report(entry: Entry, report: Report, observations: Sequence[Observation]) -> Entry:
     losses = session_digest(report)
     lost = [fact for fact in losses.instructions if fact.is_gone] if losses else []
     findings = sum(len(compaction.findings) for compaction in report.compactions)
-    return Entry(
-        address=address,
-        name=report.title or (_first_words(report) if address.path else None) or report.session,
+    return replace(
+        entry,
         about=wording.overview(report),
-        place=place,
-        updated=updated or "",
         tone=losses.tone if losses else None,
         headline=losses.headline if losses else None,
+        lost=len(lost),
         worst_loss=lost[0].text + wording.about(lost[0]) if lost else None,
-        version=f"{len(report.compactions)}.{findings}",
-        tally=_tally(report),
+        warnings=report.warnings,
+        version=f"{entry.version}.{len(report.compactions)}.{findings}.{len(report.warnings)}",
+        tally=_tally(entry, report) if losses else None,
         observations=tuple(observations),
     )
 
 
-def _first_words(report: Report) -> str | None:
-    """People know an untitled log by what they asked for, not by its id."""
-    messages = (message for compaction in report.compactions[:1] for message in compaction.messages)
-    return next((shorten(m.preview, _NAME) for m in messages if (m.role, m.voice) == ("user", "own")), None)
+def title_from(turns: Iterable[str]) -> str | None:
+    """People know an untitled log by what they asked for: the first turn that says something."""
+    first = list(islice(turns, _TURNS_READ))
+    telling = (turn for turn in first if len(terms(_ADDRESS.sub("", turn[: _NAME * 8]))) >= _TELLING)
+    return shorten(next(telling, first[0]), _NAME) if first else None
 
 
-def _tally(report: Report) -> Tally:
-    """Only what `find_habits` reads, as thousands of these are held: the text of other facts is left out."""
+def rounded_times(times: Iterable[str | None]) -> frozenset[str]:
+    return frozenset(f"{time[:15]}0Z" for time in times if time)
+
+
+def _tally(entry: Entry, report: Report) -> Tally:
+    """Only what `find_habits` reads, as thousands of these are held. Its `path` is the session's key."""
     numbered = [compaction for compaction in report.compactions if compaction.index]
     facts = [
-        Tried(fact.kind, fact.text if fact.is_instruction else "", fact.is_clear_instruction, fact.newly_lost)
+        Tried(f.kind, f.text, True, True, f.id)
+        if f.is_clear_instruction and f.newly_lost
+        else Tried(f.kind, "", False, f.newly_lost, "")
         for compaction in numbered
-        for fact in compaction.facts
-        if fact.newly_lost or fact.verdict in SURVIVED
+        for f in compaction.facts
+        if f.newly_lost or f.verdict in SURVIVED
     ]
     errors = [
         PlacedFinding(code=found.code, severity=found.severity, text="", quote=found.quote, remedy="")
@@ -91,12 +115,10 @@ def _tally(report: Report) -> Tally:
         if found.severity == "error"
     ]
     return Tally(
-        title=report.session,
-        compactions=(),
+        title=entry.name,
+        path=entry.address.key,
+        cwd=entry.project,
+        marks=marks_of(report),
         facts=tuple(facts),
         findings=tuple(errors),
-        keywords=(),
-        probes=(),
-        recall=(),
-        not_fetched=0,
     )

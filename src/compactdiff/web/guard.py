@@ -2,12 +2,15 @@
 
 from hashlib import sha256
 from hmac import compare_digest
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, unquote_plus, urlencode, urlsplit
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
+from compactdiff.web.pages import respond, sign_in_page
+
 _LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
+_LARGEST_FORM = 4096
 
 
 class Guard:
@@ -21,7 +24,7 @@ class Guard:
         self._cookie = f"compactdiff-{port}"  # Browsers share cookies among a host's ports.
         self._token = token
 
-    def intercept(self, request: Request) -> Response | None:
+    async def intercept(self, request: Request) -> Response | None:
         """The answer to give in place of the page, if any."""
         host = request.headers.get("host", "")
         if not self._token and _host_name(host) not in self._names:
@@ -32,14 +35,17 @@ class Guard:
             return _refusal(403, "requests from other sites are refused; open the server's own address")
         if not self._token:
             return None
-        if self._is_token(request.query_params.get("token", "")):
+        offered = await _offered_tokens(request)
+        if any(map(self._is_token, offered)):
             return self._sign_in(request)
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self._is_token(bearer.strip()):
             return None
         if _same(request.cookies.get(self._cookie, ""), self._pass):
             return None
-        response = _refusal(401, "a token is needed; open /?token=TOKEN, or send Authorization: Bearer TOKEN")
+        response = _refusal(401, "a token is needed; send Authorization: Bearer TOKEN")
+        if "text/html" in request.headers.get("accept", ""):
+            response = respond(sign_in_page(has_failed=bool(offered)), 401)
         response.headers["WWW-Authenticate"] = "Bearer"
         return response
 
@@ -49,14 +55,24 @@ class Guard:
         return _digest(f"cookie {self._token}").hex()
 
     def _is_token(self, given: str) -> bool:
-        return _same(given, self._token or "")
+        return _same(given, (self._token or "").strip())
 
     def _sign_in(self, request: Request) -> Response:
-        """The redirect takes the token out of the address bar."""
-        response = RedirectResponse("/", 303)
+        """The redirect leads where the reader was going on this server, and leaves the token out."""
+        query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+        response = RedirectResponse(f"/{quote(request.scope['path'].lstrip('/'))}{query and '?'}{query}", 303)
         is_secure = request.scope["scheme"] == "https"
         response.set_cookie(self._cookie, self._pass, httponly=True, samesite="lax", secure=is_secure)
         return response
+
+
+async def _offered_tokens(request: Request) -> list[str]:
+    """From the address or the form. A token that was pasted into an address has its plus signs unescaped."""
+    fields = request.scope["query_string"].split(b"&")
+    if request.method == "POST" and 0 < int(request.headers.get("content-length", 0)) <= _LARGEST_FORM:
+        fields += (await request.body()).split(b"&")
+    values = [field[6:].decode("latin-1") for field in fields if field.startswith(b"token=")]
+    return [read(value).strip() for value in values for read in (unquote, unquote_plus)]
 
 
 def _host_name(host: str) -> str | None:

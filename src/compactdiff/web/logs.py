@@ -6,17 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from compactdiff.audit.history import History
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError, UnrecognisedInputError
-from compactdiff.context.report import Report
 from compactdiff.context.session import Session
 from compactdiff.formats.discovery import default_logs, files_below
 from compactdiff.formats.logs import read_log, read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.monitor.observation import Observation
-from compactdiff.web.entries import Address, Entry, make_entry
+from compactdiff.store.encoding import iso_time
+from compactdiff.web.entries import Address, Entry, Shown, rounded_times, title_from, with_report
+from compactdiff.web.originals import whole
 
 Stamp = tuple[tuple[int, int], ...]
 _REST = 4  # A log that an agent is writing rests for this many times as long as it took to read.
@@ -28,7 +32,6 @@ class _Reading:
     rests_until: float = 0
     entries: dict[str, tuple[object, Entry]] = field(default_factory=dict)
     """By session id, each with what the session looked like when it was audited."""
-    warning: str | None = None
 
 
 class Logs:
@@ -42,11 +45,13 @@ class Logs:
     def entries(self) -> list[Entry]:
         return [entry for reading in self._readings.copy().values() for _, entry in reading.entries.values()]
 
-    def warnings(self) -> list[str]:
-        return [reading.warning for reading in self._readings.copy().values() if reading.warning]
-
-    def report(self, path: Path, session_id: str) -> Report:
-        return audit_session(read_log(path, session_id), self._settings, self._masking, with_contexts=True)
+    def report(self, path: Path, session_id: str) -> Shown:
+        session = read_log(path, session_id)
+        report = audit_session(session, self._settings, self._masking, with_contexts=True)
+        history = History([], () if session.compactions else session.messages)
+        mask = Mask(self._masking, history.messages)
+        messages = enumerate(history.messages)
+        return Shown(report, [replace(whole(m, mask), turn=history.place(at).turn) for at, m in messages])
 
     def changed(self) -> list[Path]:
         """The files to be read, the last written first, and those that have gone."""
@@ -67,27 +72,57 @@ class Logs:
         entries, warning = self._readings.get(path, _Reading()).entries, None
         try:
             entries = {session.id: self._audit(path, session, entries) for session in _sessions(path)}
-        except UnrecognisedInputError:
-            pass
+        except UnrecognisedInputError as error:
+            warning = str(error) if entries else None
         except InputError as error:
             warning = str(error)
         except Exception as error:  # One log, or one plug-in, must not stop the server.
             warning = f"{path} could not be read ({error!r}); see why with: compactdiff diff {path}"
+        if warning:
+            warned = (Mask(self._masking)(warning),)
+            known = entries or {"": (None, self._entry(path, ""))}
+            entries = {name: (None, replace(entry, warnings=warned)) for name, (_, entry) in known.items()}
         ended = time.monotonic()
-        rests_until = ended + _REST * (ended - started)
-        self._readings[path] = _Reading(stamp, rests_until, entries, warning and Mask(self._masking)(warning))
+        self._readings[path] = _Reading(stamp, ended + _REST * (ended - started), entries)
+
+    def _entry(self, path: Path, session_id: str) -> Entry:
+        """What can be said of a log without reading it."""
+        mask, updated = Mask(self._masking), iso_time(max(stamp_of(path), default=(0, 0))[0] / 1e9)
+        return Entry(
+            address=Address(path, session_id),
+            name=mask(session_id or path.name),
+            place=mask(str(path)),
+            updated=updated,
+            times=rounded_times([updated]),
+        )
 
     def _audit(
         self, path: Path, session: Session, known: dict[str, tuple[object, Entry]]
     ) -> tuple[object, Entry]:
         """A database changes with any of its sessions, and the others need no second audit."""
-        look = session.updated, session.title, len(session.compactions), len(session.messages)
+        look = (
+            session.updated,
+            session.title,
+            len(session.compactions),
+            len(session.messages),
+            session.warnings,
+        )
         if session.id in known and known[session.id][0] == look:
             return known[session.id]
         report = audit_session(session, self._settings, self._masking)
         observations = [Observation.of(compaction, source="log") for compaction in report.compactions]
-        place = Mask(self._masking)(session.cwd or str(path))
-        return look, make_entry(Address(path, session.id), report, place, session.updated, observations)
+        messages = [*(m for compaction in session.compactions for m in compaction.before), *session.messages]
+        turns = [message for message in dict.fromkeys(messages) if message.user_words]
+        mask, entry = Mask(self._masking, turns), self._entry(path, session.id)
+        entry = replace(
+            entry,
+            name=report.title or title_from(mask(turn.user_words) for turn in turns) or entry.name,
+            updated=session.updated or entry.updated,
+            project=session.cwd and mask(session.cwd),
+            cwd=session.cwd,
+            times=rounded_times({session.updated or entry.updated, *(message.time for message in messages)}),
+        )
+        return look, with_report(entry, report, observations)
 
     def _files(self) -> Iterator[Path]:
         for place in self._places:

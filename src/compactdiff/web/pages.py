@@ -1,61 +1,106 @@
 """The server's own pages, and what it adds to a report's."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PureWindowsPath
 from urllib.parse import urlencode
 
-from compactdiff.context.report import Report
+from msgspec import structs
+from starlette.responses import HTMLResponse, Response
+
 from compactdiff.context.text import one_line, shorten
+from compactdiff.evaluate.habits import find_habits
 from compactdiff.render import wording
 from compactdiff.render.html.document import Page, assets
 from compactdiff.render.html.ledger import habits_section
-from compactdiff.render.html.markup import Markup, language, tag
-from compactdiff.render.html.parts import TONE_SIGNS, hero, notes, quotation, section
+from compactdiff.render.html.markup import Content, Markup, language, tag
+from compactdiff.render.html.parts import (
+    TONE_SIGNS,
+    choice,
+    damage,
+    hero,
+    local_time,
+    notes,
+    quotation,
+)
 from compactdiff.render.html.report import report_page
 from compactdiff.render.html.words import highlighted
 from compactdiff.store.search import query_terms
-from compactdiff.web.catalog import Listing
-from compactdiff.web.entries import Entry
+from compactdiff.web.entries import Entry, Shown
+from compactdiff.web.listing import Choice, Listing
 from compactdiff.web.search import Found, Results
 
+NO_FRAMES = "frame-ancestors 'none'"
 PAGE_SIZE = 25
-LONGEST_QUERY = 500
-_MOST_WARNINGS = 20
-_TO_HABITS = tag("a.wide", "Lost most often", href="#habits")
 _HOME = tag("a", "All sessions", href="/")
+_ORDERS = {"": "newest first", "loss": "most lost first"}
+_SCOPES = {"": "compacted", "1": "all"}
 
 
-def index_page(listing: Listing, start: int, *, with_uncompacted: bool) -> Page:
-    entries = list(listing.entries.values())
-    compacted = [entry for entry in entries if entry.tone]
-    hint = tag("p", "To look in a folder of logs, run ", tag("code", "compactdiff serve DIR"))
-    live = tag(
-        "div",
-        hero(wording.count(len(entries), "session"), _progress(listing), _headline(listing, compacted)),
-        _sessions(entries, compacted, start, with_uncompacted) if entries else listing.unread == 0 and hint,
-        habits_section(listing.habits) if compacted else None,
-        notes("warnings", "Could not be read", listing.warnings[:_MOST_WARNINGS]),
-        id="live",
-        data_poll="/version",
-        data_version=listing.version,
+def respond(page: Page, status: int = 200) -> Response:
+    return HTMLResponse(page.html(), status, {"Content-Security-Policy": f"{page.policy}; {NO_FRAMES}"})
+
+
+def index_page(listing: Listing, places: Sequence[str], chosen: Choice, at: str | None = None) -> Page:
+    """`places` are where the logs are looked for. The page is turned to the session whose key is `at`."""
+    entries = listing.chosen(chosen)
+    # Damage may have hidden a compaction.
+    notable = [entry for entry in entries if entry.tone or entry.warnings]
+    if (wanted := listing.entries.get(at or "")) in entries and wanted not in notable:
+        chosen = replace(chosen, all="1")
+    shown = entries if chosen.all else notable or entries
+    start = shown.index(wanted) // PAGE_SIZE * PAGE_SIZE if wanted in shown else chosen.start
+    chosen = replace(chosen, start=start if start < len(shown) else 0)
+    counted = [entry for entry in entries if entry.tone and entry.address.key not in listing.copies]
+    tallies = [entry.tally for entry in counted if entry.tally]
+    opening = hero(
+        wording.count(len(entries), "session"),
+        _progress(listing),
+        _headline(listing, entries, counted),
+        not listing.entries and listing.unread == 0 and _where_it_looked(places),
     )
-    return _served(Page("Sessions", live, [bool(compacted) and _TO_HABITS, _search_form("")]))
+    fields = [choice("all", "Show", _SCOPES, chosen.all), choice("order", "Order", _ORDERS, chosen.order)]
+    rows = [_session(entry, listing) for entry in shown[chosen.start :][:PAGE_SIZE]]
+    closing = [
+        bool(tallies)
+        and habits_section(find_habits(tallies), lambda to: f"/sessions/{to.path}#fact={to.fact}"),
+        notes("warnings", "Could not be read", listing.warnings),
+    ]
+    main = [
+        _live("opening", opening, data_poll="/version", data_version=listing.version),
+        tag(
+            "div",
+            _filters(listing, chosen, fields),
+            _live("rows", rows and tag("ol.sessions", rows), _pager("/", chosen, len(shown))),
+            id="sessions",
+        ),
+        _live("closing", closing),
+    ]
+    navigation = [bool(tallies) and tag("a.wide", "Lost most often", href="#habits"), _search_form("")]
+    return _served(Page("Sessions", main, navigation, _banner()))
 
 
-def session_page(report: Report, entry: Entry) -> Page:
-    page = report_page(report)
-    banner = tag(
-        "p.banner",
-        "This session has changed. ",
-        tag("button", "Reload", type="button"),
-        id="banner",
-        role="status",
-        hidden="",
-        data_poll=f"/sessions/{entry.address.key}/version",
-        data_version=entry.version,
-    )
-    return _served(replace(page, navigation=[_HOME, page.navigation], overlays=[page.overlays, banner]))
+def session_page(shown: Shown, entry: Entry) -> Page:
+    key, report = entry.address.key, structs.replace(shown.report, title=entry.name)
+    page = report_page(report, shown.rest, entry.headline)
+    home = tag("a", "All sessions", href=f"/?at={key}#s{key}", id="home")
+    banner = _banner(data_poll=f"/sessions/{key}/version", data_version=entry.version)
+    return _served(replace(page, navigation=[home, page.navigation], overlays=[page.overlays, banner]))
+
+
+def sign_in_page(*, has_failed: bool) -> Page:
+    """The form is sent to the address that was asked for, so that the reader arrives there."""
+    box = tag("input", type="password", name="token", required="", autofocus="", autocomplete="off")
+    form = tag("form.sign-in", tag("label", "Token", box), tag("button.primary", "Sign in"), method="post")
+    where = [
+        "It is the server's ",
+        tag("code", "COMPACTDIFF_TOKEN"),
+        ", or else in the address that it printed.",
+    ]
+    headline = "That is not the token." if has_failed else "This server needs its token."
+    return _served(Page("Sign in", tag("section.hero", tag("h1", headline), form, tag("p.note", where))))
 
 
 def search_page(query: str, results: Results) -> Page:
@@ -82,58 +127,98 @@ def _served(page: Page) -> Page:
     return replace(page, styles=[*page.styles, style], scripts=[*page.scripts, script], is_served=True)
 
 
-def _headline(listing: Listing, compacted: Sequence[Entry]) -> str:
-    if not compacted:
-        if listing.unread != 0:
-            return "Looking for sessions…"
-        return "No session has been compacted yet." if listing.entries else "No session was found."
-    total = wording.count(len(compacted), "compacted session")
-    if losers := sum(entry.tone == "bad" for entry in compacted):
+def _live(name: str, *content: Content, **attributes: str) -> Markup:
+    """A part that the page's script replaces with its latest version."""
+    return tag("div", content, id=name, data_live="", **attributes)
+
+
+def _banner(**attributes: str) -> Markup:
+    news = tag("span", id="news", role="status")
+    reload = tag("button", "Reload", type="button")
+    return tag("aside.banner.bar", news, " ", reload, id="banner", hidden="", aria_label="News", **attributes)
+
+
+def _headline(listing: Listing, entries: Sequence[Entry], counted: Sequence[Entry]) -> str:
+    total = wording.count(len(counted), "compacted session")
+    if losers := sum(entry.tone == "bad" for entry in counted):
         return f"{losers:,} of {total} lost an instruction."
-    return f"No instruction is known to be lost in {total}."
+    if counted:
+        return f"No instruction is known to be lost in {total}."
+    if listing.unread != 0:
+        return "Looking for sessions…"
+    if entries:
+        return "No compaction was found."
+    return "No session fits these choices." if listing.entries else "No session was found."
 
 
-def _progress(listing: Listing) -> str:
-    if listing.unread == 0:
-        return "updated as agents write"
-    return f"still reading {wording.count(listing.unread, 'file')}" if listing.unread else "reading"
+def _where_it_looked(places: Sequence[str]) -> Markup:
+    looked = ", ".join(places) or "the agents' own places"
+    advice = "To look where the agents keep their logs, run " if places else "To look in another folder, run "
+    command = tag("code", "compactdiff serve" if places else "compactdiff serve DIR")
+    return tag("p", f"There is no log in {looked} yet, and the store is empty. ", advice, command)
 
 
-def _sessions(
-    entries: Sequence[Entry], compacted: Sequence[Entry], start: int, with_uncompacted: bool
-) -> Markup:
-    def link(text: str, first: int) -> Markup:
-        return tag("a", text, href=f"/?{'all=1&' * with_uncompacted}from={first}")
+def _progress(listing: Listing) -> Content:
+    state = "updated as agents write"
+    if listing.unread != 0:
+        state = f"still reading {wording.count(listing.unread, 'file')}" if listing.unread else "reading"
+    return [tag("span.if-live", state), tag("span.if-offline", "no longer updated")]
 
-    others = len(entries) - len(compacted)
-    switch = tag("a", f"Also show {others:,} with no compaction", href="/?all=1")
-    if with_uncompacted:
-        switch = tag("a", "Show only the compacted", href="/")
-    shown, end = entries if with_uncompacted else compacted or entries, start + PAGE_SIZE
-    links = [start and link("Newer", max(start - PAGE_SIZE, 0)), end < len(shown) and link("Older", end)]
-    return section(
-        "sessions",
-        "Sessions",
-        switch if compacted and others else None,
-        tag("ol.sessions", map(_session, shown[start:end])),
-        any(links) and tag("p.pager", links),
+
+def _filters(listing: Listing, chosen: Choice, others: Content) -> Markup:
+    folders = {entry.project for entry in listing.listed if entry.project} | {chosen.project} - {""}
+    ends = Counter(map(_last_part, folders))
+    names = {folder: _last_part(folder) if ends[_last_part(folder)] == 1 else folder for folder in folders}
+    projects = {"": "all", **dict(sorted(names.items(), key=lambda item: item[1].casefold()))}
+    return tag(
+        "form.choices",
+        choice("project", "Project", projects, chosen.project),
+        tag("label", tag("span", "Day"), tag("input", type="date", name="day", value=chosen.day)),
+        others,
+        tag("noscript", tag("button", "Apply")),
+        id="choice",
+        data_live="",
+        hidden=None if listing.entries else "",
     )
 
 
-def _session(entry: Entry) -> Markup:
-    sign = tag(
-        f"span.sign.{entry.tone or 'faint'}", TONE_SIGNS.get(entry.tone or "", "–"), aria_hidden="true"
+def _last_part(folder: str) -> str:
+    return PureWindowsPath(folder).name or folder  # It takes either kind of slash.
+
+
+def _pager(path: str, chosen: Choice, total: int) -> Content:
+    def link(text: str, start: int) -> Markup:
+        return tag("a", text, href=f"{path}?{replace(chosen, start=start).query}")
+
+    start, end = chosen.start, chosen.start + PAGE_SIZE
+    return total > PAGE_SIZE and tag(
+        "p.pager",
+        start and link("Previous", max(start - PAGE_SIZE, 0)),
+        tag("span.note", f"{start + 1:,} to {min(end, total):,} of {total:,}"),
+        end < total and link("Next", end),
     )
+
+
+def _session(entry: Entry, listing: Listing) -> Markup:
+    tone, sign = entry.tone or "faint", TONE_SIGNS.get(entry.tone or "", "–")
+    if entry.warnings and entry.tone != "bad":
+        tone, sign = "doubt", "!"
     name = tag(
         "div",
-        tag("h3", _link(entry.name, entry)),
+        tag("h2", _link(entry.name, entry)),
         tag("p.note", entry.about),
-        tag("p.note.place", tag("bdi", entry.place)),
+        tag("p.note.place", tag("bdi", entry.project or entry.place), title=entry.place),
     )
     outcome = tag(
-        "div", tag("p", entry.headline), entry.worst_loss and quotation(shorten(entry.worst_loss, 160))
+        "div",
+        damage(entry.warnings),
+        entry.headline and tag("p", entry.headline),
+        entry.worst_loss and quotation(shorten(entry.worst_loss, 160)),
+        entry.address.key in listing.copies and tag("p.note", "A copy of another log, so not counted."),
     )
-    return tag("li", sign, name, outcome, tag("span.note", wording.moment(entry.updated)))
+    marker = tag(f"span.sign.{tone}", sign, aria_hidden="true")
+    time = tag("span.note", local_time(entry.updated))
+    return tag("li", marker, name, outcome, time, id=f"s{entry.address.key}")
 
 
 def _link(name: str, entry: Entry | None, fragment: str = "") -> Markup:
@@ -162,6 +247,5 @@ def _search_form(query: str) -> Markup:
         value=query,
         placeholder=hint,
         aria_label=hint,
-        maxlength=LONGEST_QUERY,
     )
     return tag("form.search", box, action="/search", role="search")

@@ -61,7 +61,7 @@ def serve(
 
 def choose_token(bound: str, given: str | None) -> str | None:
     """The user's own on any address; otherwise a new one, unless only this machine can connect."""
-    if given and not (len(given) >= _SHORTEST_TOKEN and given.isascii()):
+    if given and not (len(given.strip()) >= _SHORTEST_TOKEN and given.isascii()):
         raise InputError(f"COMPACTDIFF_TOKEN is too weak; give {_SHORTEST_TOKEN} ASCII characters or more")
     return given or (None if ip_address(bound).is_loopback else secrets.token_urlsafe(24))
 

@@ -1,4 +1,6 @@
-"""The conversations in the store, read again only when they gain an event."""
+"""The conversations in the store, read again only when they are written to."""
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -7,9 +9,12 @@ from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.report import MessageChange, Report
 from compactdiff.monitor.observation import Observation
 from compactdiff.store import Store
-from compactdiff.store.events import joined_report
-from compactdiff.web.entries import Address, Entry, make_entry
+from compactdiff.store.events import Event, joined_report
+from compactdiff.store.store import Conversation
+from compactdiff.web.entries import Address, Entry, Shown, rounded_times, with_report
 from compactdiff.web.originals import with_originals
+
+_NO_REPORT = "Its originals are stored, but no report of what was lost."
 
 
 class Stored:
@@ -17,56 +22,78 @@ class Stored:
 
     def __init__(self, store: Store, masking: Masking) -> None:
         self._store, self._masking, self._mask = store, masking, Mask(masking)
-        self._entries: dict[str, tuple[int, Entry]] = {}
+        # With the time of the last write, as a name may be deleted and used again between two looks.
+        self._entries: dict[Conversation, Entry] = {}
         self._warnings: list[str] = []
 
     def entries(self) -> list[Entry]:
-        return [entry for _, entry in self._entries.values()]
+        return list(self._entries.values())
 
     def warnings(self) -> list[str]:
         return self._warnings
 
-    def report(self, conversation: str) -> Report:
-        if report := self._store.report(conversation):
-            batches = self._store.batches(conversation)
-            originals = [original.message for batch in batches for original in batch.originals]
-            return with_originals(self._masked(report), originals, self._masking)
-        raise InputError("the conversation is no longer in the store; choose another")
+    def report(self, conversation: str) -> Shown:
+        events, batches = self._store.events(conversation), self._store.batches(conversation)
+        if not events and not batches:
+            raise InputError("the conversation is no longer in the store; choose another")
+        mask = Mask(self._masking, [original.message for batch in batches for original in batch.originals])
+        times = [event.time for event in events]
+        return Shown(*with_originals(self._joined(conversation, events), times, batches, mask))
 
     def refresh(self) -> bool:
         """Whether anything changed. While the store is down, what was known stays listed."""
         before = self._entries, self._warnings
         try:
-            counts = {each.id: each.events for each in self._store.conversations() if each.events}
+            found = [each for each in self._store.conversations() if each.events or each.originals]
         except CompactdiffError as error:
             self._warnings = [self._mask(str(error))]
         else:
-            self._read(counts)
+            read = {each: entry for each, entry in self._entries.items() if entry.about or not entry.warnings}
+            self._entries = {each: read.get(each) or self._entry(each) for each in found}
+            self._warnings = []
         return (self._entries, self._warnings) != before
 
-    def _read(self, counts: dict[str, int]) -> None:
-        entries, warnings = {name: known for name, known in self._entries.items() if name in counts}, []
-        for name, count in counts.items():
-            try:
-                if (name not in entries or entries[name][0] != count) and (entry := self._entry(name)):
-                    entries[name] = count, entry
-            except CompactdiffError as error:
-                warnings.append(self._mask(f"{name}: {error}"))
-        self._entries, self._warnings = entries, warnings
+    def _entry(self, conversation: Conversation) -> Entry:
+        name, time = conversation.id, conversation.time
+        entry = Entry(
+            address=Address(None, name),
+            name=self._mask(name),
+            place="in the store",
+            updated=time,
+            times=rounded_times([time]),
+            version=time,
+        )
+        try:
+            if events := self._store.events(name):
+                return self._with_events(entry, events)
+            was_compacted = any(batch.reason == "compaction" for batch in self._store.batches(name))
+        except CompactdiffError as error:
+            return replace(entry, warnings=(self._mask(str(error)),))
+        return replace(entry, tone="doubt", headline=_NO_REPORT) if was_compacted else entry
 
-    def _entry(self, conversation: str) -> Entry | None:
-        if not (events := self._store.events(conversation)):
-            return None
-        report = joined_report(events)
+    def _with_events(self, entry: Entry, events: Sequence[Event]) -> Entry:
+        report = self._joined(entry.address.session, events)
         observations = [
             Observation.of(
                 compaction, source=e.source, duration=e.duration, overflow_retries=e.overflow_retries
             )
             for e, compaction in zip(events, report.compactions, strict=True)
         ]
-        place = f"in the store, from the {events[-1].source}"
-        return make_entry(
-            Address(None, conversation), self._masked(report), place, events[-1].time, observations
+        entry = replace(
+            entry,
+            name=report.title or entry.name,
+            place=f"in the store, from the {events[-1].source}",
+            updated=events[-1].time,
+            times=rounded_times(event.time for event in events),
+            version=str(events[0].id),
+        )
+        return with_report(entry, report, observations)
+
+    def _joined(self, name: str, events: Sequence[Event]) -> Report:
+        if events:
+            return self._masked(joined_report(events))
+        return Report(
+            session=name, format="", path=None, title=None, model=None, compactions=(), limits=(), warnings=()
         )
 
     def _masked(self, report: Report) -> Report:
