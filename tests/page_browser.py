@@ -15,8 +15,8 @@ PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-e
 # Whether the middle of an element is what a pointer there would touch: on screen, and under no bar.
 IS_UNCOVERED = """node => {
   const [box] = node.getClientRects();
-  const touched = box && document.elementFromPoint(box.x + box.width / 2, box.y + Math.min(box.height / 2, 9));
-  return node.contains(touched ?? null);
+  const hit = box && document.elementFromPoint(box.x + box.width / 2, box.y + Math.min(box.height / 2, 9));
+  return node.contains(hit ?? null);
 }"""
 
 expect.set_options(timeout=15_000)

@@ -35,5 +35,10 @@ def page_with(client, path, text, **options):
     return page
 
 
+def wait_until_read(client):
+    page_with(client, "/", "updated as agents write")
+    page_with(client, "/search?q=anything", "every message that holds")
+
+
 def session_paths(page):
     return re.findall(r'href="(/sessions/\w+)"', page)

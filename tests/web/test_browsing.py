@@ -1,7 +1,6 @@
 """The server, browsed in real browsers while an agent writes."""
 
 import json
-import re
 
 import pytest
 from page_browser import (  # noqa: F401
@@ -16,7 +15,7 @@ from page_browser import (  # noqa: F401
 )
 from playwright.sync_api import expect
 from sample_session import sample_log
-from serving import page_with, serving
+from serving import serving, wait_until_read
 
 TOKEN = "a+token/for+this=test"
 LINES = SAMPLE.read_text(encoding="utf-8").splitlines(keepends=True)
@@ -34,7 +33,7 @@ def url(tmp_path_factory):
     cut = [line[:40] + "\n" if number in (4, 12) else line for number, line in enumerate(LINES[:25])]
     (logs / "cut.jsonl").write_text("".join(cut).replace("2026-03", "2026-04"), encoding="utf-8")
     with serving(logs, HOME=str(home), COMPACTDIFF_HOME=str(home)) as client:
-        page_with(client, "/", "updated as agents write")
+        wait_until_read(client)
         yield str(client.base_url)
 
 
@@ -82,6 +81,28 @@ def test_all_sessions_leads_back_to_the_row_in_the_list_as_it_was(visit, url):  
     page.get_by_role("link", name="All sessions").click()
     assert_uncovered(row.get_by_role("link"))
     expect(page.get_by_label("Order")).to_have_value("loss")
+
+
+def test_a_search_result_opens_its_passage_whether_or_not_it_was_compacted(visit, url):  # noqa: F811
+    page = visit(f"{url}search?q=owned+finance+postgres+CSV", within=url, viewport=PHONE, timezone_id="UTC")
+    passages = page.locator(".passage")
+    expect(passages).to_have_count(25)
+    assert_accessible(page)
+    page.get_by_label("Day").fill("2026-03-31")
+    expect(passages.locator(".note")).to_have_text(
+        ["shop · user · turn 1 · still in the context · 2026-03-31 14:01"]
+    )
+    passages.get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text("No compaction in this session.")
+    expect(page.locator("#conversation mark.chosen", has_text="owns")).to_be_in_viewport()
+    assert_accessible(page)
+
+    page.goto(f"{url}search?q=never+billing.sql&project=/home/dev/blog")
+    for line, passage in (("line 37", "I told you"), ("line 20", "must never be touched")):
+        passages.filter(has_text=passage).get_by_role("link").click()
+        expect(page.locator("#conversation [aria-current]")).to_contain_text(line)
+        assert_uncovered(page.locator("#conversation mark.chosen").first)
+        page.go_back()
 
 
 def test_pages_follow_a_log_keep_the_place_and_tell_when_the_server_stops(visit, tmp_path):  # noqa: F811
@@ -143,6 +164,5 @@ def test_search_leads_to_the_message_and_markup_stays_text(visit, tmp_path):  # 
         expect(page.locator(".passage", has_text="use pnpm, not npm")).to_contain_text(MARKUP)
         assert_markup_stayed_text(page)
         page.locator(".passage a").first.click()
-        expect(page.locator("#before mark", has_text="<img src=x").first).to_be_in_viewport()
+        expect(page.locator("#conversation mark.chosen")).to_have_text("<img src=x")
         assert_markup_stayed_text(page)
-        page.close()

@@ -1,6 +1,7 @@
 """What the server knows, as files and the store change."""
 
 import json
+import re
 import shutil
 import threading
 
@@ -19,7 +20,8 @@ from compactdiff.store import Store
 from compactdiff.web import logs, pages
 from compactdiff.web.catalog import Catalog
 from compactdiff.web.entries import title_from
-from compactdiff.web.listing import Choice
+from compactdiff.web.listing import PAGE_SIZE, Choice
+from compactdiff.web.search import position_of, search
 
 from support import assistant, run, tool_step, user, write_jsonl
 
@@ -89,7 +91,7 @@ def test_a_stored_conversation_is_followed_redacted_and_shown_with_its_originals
         catalog.store.record("chat", audit_session(session, Settings()), source="engine")
         [entry] = refreshed(catalog)
         assert len(entry.observations) == count
-    report, _ = catalog.report(entry)
+    report = catalog.report(entry).report
     assert report.compactions[0].contexts.before[1].text.endswith("Results went to [email].")
     assert "example.org" not in str(report.to_dict())
 
@@ -108,7 +110,7 @@ def alike(topic, numbers):
 
 
 def texts_of(catalog, entry):
-    report, rest = catalog.report(entry)
+    report, rest, _ = catalog.report(entry)
     return [row.message.text for row in conversation(tell(report), rest) if not isinstance(row, int)]
 
 
@@ -180,6 +182,41 @@ def test_an_untitled_log_is_known_by_its_first_telling_turn(turns, title):
 def test_a_choice_that_makes_no_sense_hides_nothing(catalog, folder, query):
     sample_log(folder / "a.jsonl")
     assert refreshed(catalog) == catalog.listing.chosen(Choice.of(query))
+
+
+def test_search_does_not_say_nothing_while_logs_are_unread(catalog, folder):
+    def headline(words):
+        chosen = Choice(q=words)
+        page = pages.search_page(catalog.listing, chosen, search(catalog, chosen), "")
+        return re.search("<h1>(.*?) for", page.html())[1]
+
+    sample_log(folder / "a.jsonl")
+    catalog.refresh()
+    assert headline("truncated") == "0 passages so far"
+    catalog.refresh_index()
+    assert (headline("truncated"), headline("zebra")) == ("1 passage", "Nothing")
+
+
+def test_every_hit_leads_to_its_own_message_across_pages_of_results(catalog, folder, tmp_path):
+    compact_into(catalog, tmp_path, alike("invoice", range(5)))
+    for day in range(1, 6):
+        sample_log(folder / f"{day}.jsonl", day, lines={1: 9, 2: 25}.get(day))
+    catalog.refresh()
+    catalog.refresh_index()
+    count = search(catalog, Choice(q="invoice")).count
+    hits = [
+        f for at in range(0, count, PAGE_SIZE) for f in search(catalog, Choice("invoice", start=at)).found
+    ]
+    places = set()
+    for found in hits:
+        shown = catalog.report(found.entry)
+        position = position_of(found.spot, shown)
+        message = conversation(tell(shown.report), shown.rest)[position - 1].message
+        assert found.passage.text.strip("… ")[:30] in message.text
+        assert message.line == getattr(found.passage, "line", None)
+        places.add((found.entry.address, position))
+    assert PAGE_SIZE < count == len(places) and len({address for address, _ in places}) == 6
+    assert [position_of(spot, shown) for spot in ("", "9.before.0", "0.sideways.0", "m0")] == [None] * 4
 
 
 def test_what_a_hook_stored_of_a_log_is_listed_once(catalog, folder):

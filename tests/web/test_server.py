@@ -10,7 +10,7 @@ import pytest
 from page_browser import SAMPLE
 from postgres_server import PostgresServer
 from prometheus_client.parser import text_string_to_metric_families
-from serving import page_with, serving, session_paths
+from serving import page_with, serving, session_paths, wait_until_read
 
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
@@ -38,7 +38,7 @@ def client(tmp_path_factory):
         store.record("support-7", audit_session(session, Settings()), source="engine", duration=0.5)
     elsewhere = dict.fromkeys(["CLAUDE_CONFIG_DIR"], str(home / ".claude"))
     with serving(**elsewhere, HOME=str(home), COMPACTDIFF_HOME=str(home)) as client:
-        page_with(client, "/", "updated as agents write")
+        wait_until_read(client)
         yield client
 
 
@@ -54,7 +54,9 @@ def test_search_finds_originals_in_both_and_masks_them(client):
     stored = client.get("/search", params={"q": "fridays"}).text
     assert "<mark>Fridays</mark>" in stored and "[secret]" in stored and "tr0ub4dor" not in stored
     assert "dropped by compaction 2" in client.get("/search", params={"q": "浮点数"}).text
-    assert "Nothing for" in client.get("/search", params={"q": "(zebra [", "from": "²"}).text
+    assert "Nothing for" in client.get("/search", params={"q": "(zebra [", "start": "²"}).text
+    assert "Nothing for" in client.get("/search", params={"q": "tr0ub4dor"}).text
+    assert "no word or number" in client.get("/search", params={"q": "(*"}).text
     assert client.get("/search", params={"q": " "}).is_redirect
 
 
@@ -140,6 +142,14 @@ def test_a_postgresql_store_is_listed_searched_and_read(tmp_path):
             assert "<mark>发布</mark>" in client.get("/search", params={"q": "发布"}).text
             store.delete("support-7")
             page_with(client, "/", "No session was found.")
+
+
+def test_stopping_leaves_no_unmasked_index_behind(tmp_path):
+    (scratch := tmp_path / "tmp").mkdir()
+    with serving(SAMPLE, "--show-secrets", TMPDIR=str(scratch)) as client:
+        wait_until_read(client)
+        assert list(scratch.iterdir())
+    assert not list(scratch.iterdir())
 
 
 def test_only_loopback_goes_without_a_token():

@@ -1,5 +1,7 @@
 """The routes. They only read, and name a session by a key that the catalog gave it."""
 
+from urllib.parse import urlencode
+
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -17,7 +19,7 @@ from compactdiff.web.entries import Entry
 from compactdiff.web.guard import Guard
 from compactdiff.web.listing import Choice
 from compactdiff.web.pages import NO_FRAMES, respond
-from compactdiff.web.search import search_originals
+from compactdiff.web.search import position_of, search
 
 _HEADERS = {
     "Content-Security-Policy": f"default-src 'none'; {NO_FRAMES}",
@@ -41,7 +43,9 @@ def make_app(catalog: Catalog, guard: Guard) -> Starlette:
         Route("/", views.index),
         Route("/version", views.version),
         Route("/search", views.search),
+        Route("/search/version", views.search_version),
         Route("/sessions/{key}", views.session),
+        Route("/sessions/{key}/passage", views.passage),
         Route("/sessions/{key}/version", views.session_version),
         Route("/metrics", views.metrics),
         Route("/compaction_metrics", views.metrics),
@@ -67,13 +71,21 @@ class _Views:
         return PlainTextResponse(self._catalog.listing.version)
 
     def search(self, request: Request) -> Response:
-        if not (query := Choice.of(request.query_params).q):
+        catalog, chosen = self._catalog, Choice.of(request.query_params)
+        if not chosen.q:
             return RedirectResponse("/", 303)
-        return respond(
-            pages.search_page(
-                query, search_originals(self._catalog, query, Choice.of(request.query_params).start)
-            )
-        )
+        version = str(catalog.unindexed)  # Read first, so that the page is never newer than its results.
+        return respond(pages.search_page(catalog.listing, chosen, search(catalog, chosen), version))
+
+    def search_version(self, _: Request) -> Response:
+        return PlainTextResponse(str(self._catalog.unindexed))
+
+    def passage(self, request: Request) -> Response:
+        """Only the session's report can tell where a hit stands, so that is left until one is chosen."""
+        entry, query = self._entry(request), request.query_params
+        position = position_of(query.get("spot", ""), self._catalog.report(entry))
+        view = {"search": query.get("search", ""), "message": position or ""}
+        return RedirectResponse(f"/sessions/{entry.address.key}#{urlencode(view)}", 303)
 
     def session(self, request: Request) -> Response:
         entry = self._entry(request)
@@ -97,6 +109,6 @@ class _Views:
         )
 
     def _entry(self, request: Request) -> Entry:
-        if entry := self._catalog.listing.entries.get(request.path_params["key"]):
+        if entry := self._catalog.entry(request.path_params["key"]):
             return entry
         raise HTTPException(404)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compactdiff.audit.privacy import Mask
 from compactdiff.context.fact import SURVIVED
 from compactdiff.context.report import MessageText, Report
 from compactdiff.context.text import shorten
@@ -66,6 +67,20 @@ class Shown(NamedTuple):
 
     report: Report
     rest: list[MessageText]
+    originals: dict[str, MessageText]
+    """Those in the store, by id."""
+
+
+def bare_entry(address: Address, mask: Mask, updated: str = "") -> Entry:
+    """What can be said of a session without reading it."""
+    path = address.path
+    return Entry(
+        address=address,
+        name=mask(address.session or (path.name if path else "")),
+        place=mask(str(path)) if path else "in the store",
+        updated=updated,
+        times=rounded_times([updated]),
+    )
 
 
 def with_report(entry: Entry, report: Report, observations: Sequence[Observation]) -> Entry:

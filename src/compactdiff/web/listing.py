@@ -13,6 +13,7 @@ from compactdiff.evaluate.tally import without_copies
 from compactdiff.monitor.observation import Observation
 from compactdiff.web.entries import Entry
 
+PAGE_SIZE = 25
 _LONGEST = 500
 
 

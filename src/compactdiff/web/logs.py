@@ -19,7 +19,7 @@ from compactdiff.formats.logs import read_log, read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.monitor.observation import Observation
 from compactdiff.store.encoding import iso_time
-from compactdiff.web.entries import Address, Entry, Shown, rounded_times, title_from, with_report
+from compactdiff.web.entries import Address, Entry, Shown, bare_entry, rounded_times, title_from, with_report
 from compactdiff.web.originals import whole
 
 Stamp = tuple[tuple[int, int], ...]
@@ -41,6 +41,8 @@ class Logs:
         """No places means the agents' own."""
         self._places, self._settings, self._masking = places, settings, masking
         self._readings: dict[Path, _Reading] = {}
+        self.files: list[Path] = []
+        """All that were there at the last look, logs or not, the last written first."""
 
     def entries(self) -> list[Entry]:
         return [entry for reading in self._readings.copy().values() for _, entry in reading.entries.values()]
@@ -51,17 +53,18 @@ class Logs:
         history = History([], () if session.compactions else session.messages)
         mask = Mask(self._masking, history.messages)
         messages = enumerate(history.messages)
-        return Shown(report, [replace(whole(m, mask), turn=history.place(at).turn) for at, m in messages])
+        return Shown(report, [replace(whole(m, mask), turn=history.place(at).turn) for at, m in messages], {})
 
     def changed(self) -> list[Path]:
         """The files to be read, the last written first, and those that have gone."""
         stamps = {path: stamp_of(path) for path in (*self._files(), *self._readings)}
-        due = []
-        for path, stamp in stamps.items():
+        paths = sorted(stamps, key=lambda path: max(stamps[path], default=(0, 0)), reverse=True)
+        self.files, due = [path for path in paths if stamps[path]], []
+        for path in paths:
             reading = self._readings.get(path, _Reading())
-            if stamp != reading.stamp and time.monotonic() >= reading.rests_until:
+            if stamps[path] != reading.stamp and time.monotonic() >= reading.rests_until:
                 due.append(path)
-        return sorted(due, key=lambda path: max(stamps[path], default=(0, 0)), reverse=True)
+        return due
 
     def read(self, path: Path) -> None:
         stamp, started = stamp_of(path), time.monotonic()
@@ -86,15 +89,8 @@ class Logs:
         self._readings[path] = _Reading(stamp, ended + _REST * (ended - started), entries)
 
     def _entry(self, path: Path, session_id: str) -> Entry:
-        """What can be said of a log without reading it."""
-        mask, updated = Mask(self._masking), iso_time(max(stamp_of(path), default=(0, 0))[0] / 1e9)
-        return Entry(
-            address=Address(path, session_id),
-            name=mask(session_id or path.name),
-            place=mask(str(path)),
-            updated=updated,
-            times=rounded_times([updated]),
-        )
+        written, _ = max(stamp_of(path), default=(0, 0))
+        return bare_entry(Address(path, session_id), Mask(self._masking), iso_time(written / 1e9))
 
     def _audit(
         self, path: Path, session: Session, known: dict[str, tuple[object, Entry]]

@@ -13,6 +13,7 @@ from compactdiff.context.report import CompactionReport, MessageChange, MessageT
 from compactdiff.context.tokens import count_message
 from compactdiff.render.html.conversation import contexts_of
 from compactdiff.store.originals import Batch
+from compactdiff.web.entries import Shown
 
 _LIMIT = "A stored report shows whole only its summaries and the messages that are in the store."
 _Look = tuple[str, str, int]
@@ -26,10 +27,8 @@ def whole(message: Message, mask: Mask) -> MessageText:
     )
 
 
-def with_originals(
-    report: Report, times: Sequence[str], batches: Sequence[Batch], mask: Mask
-) -> tuple[Report, list[MessageText]]:
-    """Also gives the originals that no compaction has a place for. `times` says when each was recorded."""
+def with_originals(report: Report, times: Sequence[str], batches: Sequence[Batch], mask: Mask) -> Shown:
+    """`times` says when each compaction was recorded, which is just after its originals were saved."""
     read = cache(lambda message: whole(message, mask))
     waiting, compactions = deque(batches), []
     for compaction, time in zip(report.compactions, times, strict=True):
@@ -43,7 +42,9 @@ def with_originals(
     placed = {message.text for compaction in compactions for message in contexts_of(compaction).before}
     stored = {original.id: read(original.message) for batch in batches for original in batch.originals}
     rest = [message for message in stored.values() if message.text not in placed]
-    return replace(report, compactions=tuple(compactions), limits=(*report.limits, _LIMIT)), rest
+    return Shown(
+        replace(report, compactions=tuple(compactions), limits=(*report.limits, _LIMIT)), rest, stored
+    )
 
 
 def _look(change: MessageChange, tokens: int) -> _Look:

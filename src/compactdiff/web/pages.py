@@ -1,16 +1,16 @@
 """The server's own pages, and what it adds to a report's."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import PureWindowsPath
 from urllib.parse import urlencode
 
 from msgspec import structs
 from starlette.responses import HTMLResponse, Response
 
-from compactdiff.context.text import one_line, shorten
+from compactdiff.context.text import shorten
 from compactdiff.evaluate.habits import find_habits
 from compactdiff.render import wording
 from compactdiff.render.html.document import Page, assets
@@ -27,13 +27,11 @@ from compactdiff.render.html.parts import (
 )
 from compactdiff.render.html.report import report_page
 from compactdiff.render.html.words import highlighted
-from compactdiff.store.search import query_terms
 from compactdiff.web.entries import Entry, Shown
-from compactdiff.web.listing import Choice, Listing
+from compactdiff.web.listing import PAGE_SIZE, Choice, Listing
 from compactdiff.web.search import Found, Results
 
 NO_FRAMES = "frame-ancestors 'none'"
-PAGE_SIZE = 25
 _HOME = tag("a", "All sessions", href="/")
 _ORDERS = {"": "newest first", "loss": "most lost first"}
 _SCOPES = {"": "compacted", "1": "all"}
@@ -103,19 +101,20 @@ def sign_in_page(*, has_failed: bool) -> Page:
     return _served(Page("Sign in", tag("section.hero", tag("h1", headline), form, tag("p.note", where))))
 
 
-def search_page(query: str, results: Results) -> Page:
-    found, is_whole = results.found, results.searched == results.logs
-    about = f"the store, and {results.searched:,} of {wording.count(results.logs, 'compacted log')}"
-    headline = f"{wording.count(len(found), 'passage') if found else 'Nothing'} for “{shorten(query, 80)}”"
-    further = tag(
-        "a", "Search older logs", href=f"/search?{urlencode({'q': query, 'from': results.searched})}"
-    )
+def search_page(listing: Listing, chosen: Choice, results: Results, version: str) -> Page:
+    asked = f"for “{shorten(chosen.q, 80)}”"
+    headline = f"{wording.count(results.count, 'passage') if results.count else 'Nothing'} {asked}."
+    if results.is_partial or results.warnings:
+        headline = f"{wording.count(results.count, 'passage')} so far {asked}."
+    about = "still reading logs" if results.is_partial else "every message that holds each word"
+    opening = hero("Search", about, headline, damage(results.warnings))
+    passages = [_passage(found, chosen.q) for found in results.found]
     main = [
-        hero("Originals", about, headline, [_passage(each, query) for each in found]),
-        not is_whole and tag("p.pager", further),
-        notes("warnings", "Could not be searched", results.warnings),
+        _live("opening", opening, data_poll="/search/version", data_version=version),
+        _filters(listing, chosen, tag("input", type="hidden", name="q", value=chosen.q)),
+        _live("rows", passages, _pager("/search", chosen, results.count)),
     ]
-    return _served(Page("Search", main, _search_form(query)))
+    return _served(Page("Search", main, [tag("span.wide", _HOME), _search_form(chosen.q)], _banner()))
 
 
 def problem_page(headline: str, text: str) -> Page:
@@ -205,7 +204,7 @@ def _session(entry: Entry, listing: Listing) -> Markup:
         tone, sign = "doubt", "!"
     name = tag(
         "div",
-        tag("h2", _link(entry.name, entry)),
+        tag("h2", _link(entry)),
         tag("p.note", entry.about),
         tag("p.note.place", tag("bdi", entry.project or entry.place), title=entry.place),
     )
@@ -221,25 +220,32 @@ def _session(entry: Entry, listing: Listing) -> Markup:
     return tag("li", marker, name, outcome, time, id=f"s{entry.address.key}")
 
 
-def _link(name: str, entry: Entry | None, fragment: str = "") -> Markup:
-    return tag(
-        "a",
-        shorten(name, 120),
-        href=f"/sessions/{entry.address.key}{fragment}" if entry else None,
-        lang=language(name),
-    )
+def _link(entry: Entry, rest: str = "") -> Markup:
+    address = f"/sessions/{entry.address.key}{rest}"
+    return tag("a", shorten(entry.name, 120), href=address, lang=language(entry.name))
 
 
 def _passage(found: Found, query: str) -> Markup:
-    terms = sorted([one_line(query), *query_terms(query)], key=len, reverse=True)
-    pieces = re.split(f"({'|'.join(map(re.escape, terms))})", one_line(found.text), flags=re.IGNORECASE)
-    link = _link(found.name, found.entry, f"#{urlencode({'search': pieces[1]})}" if pieces[1:] else "")
-    heading = tag("h3", link, " ", tag("span.note", wording.joined(found.role, found.about)))
-    return tag("article.passage", heading, tag("p", highlighted(pieces, "mark"), lang=language(found.text)))
+    entry, text = found.entry, found.passage.text
+    cuts = [0, *(cut for span in found.marks for cut in span), len(text)]
+    pieces = [text[start:end] for start, end in pairwise(cuts)]
+    # The page's own search knows no other forms of a word, so it is given those that were found.
+    is_literal = all(word in text.lower() for word in query.lower().split())
+    words = query if is_literal else " ".join(dict.fromkeys(pieces[1::2])) or query
+    return tag(
+        "article.passage",
+        tag("h2", _link(entry, f"/passage?{urlencode({'spot': found.spot, 'search': words})}")),
+        tag(
+            "p.note",
+            wording.joined(entry.project and _last_part(entry.project), found.passage.role, found.about),
+            [" · ", time] if (time := local_time(found.passage.time or entry.updated)) else None,
+        ),
+        tag("p", highlighted(pieces, "mark"), lang=language(text)),
+    )
 
 
 def _search_form(query: str) -> Markup:
-    hint = "Search the originals"
+    hint = "Search every session"
     box = tag(
         "input",
         type="search",

@@ -1,94 +1,129 @@
-"""Search the originals: all of the store, then compacted logs for as long as a reader will wait."""
+"""Search the store and the index of logs, and find a hit again in its session's page."""
 
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from compactdiff.audit.log_index import LogHit
 from compactdiff.audit.privacy import Mask
-from compactdiff.audit.recall import Recalled, recall_from_log
+from compactdiff.audit.recall import Passage, passages_of
 from compactdiff.context.errors import CompactdiffError
-from compactdiff.context.message import Role
-from compactdiff.context.text import one_line
-from compactdiff.formats.logs import read_log
+from compactdiff.context.report import MessageText
+from compactdiff.context.text import lowered
 from compactdiff.render import wording
-from compactdiff.render.originals import passages_of
-from compactdiff.store.search import query_terms
+from compactdiff.render.html.conversation import Said, contexts_of, conversation, identity
+from compactdiff.render.html.story import tell
+from compactdiff.store.originals import Original
+from compactdiff.store.search import checked_query
+from compactdiff.store.words import searchable
+from compactdiff.text.ranking import Span
 from compactdiff.web.catalog import Catalog
-from compactdiff.web.entries import Address, Entry
+from compactdiff.web.entries import Address, Entry, Shown
+from compactdiff.web.listing import PAGE_SIZE, Choice
 
-_SECONDS = 3
-_FROM_THE_STORE, _FROM_A_LOG, _ENOUGH = 20, 3, 40
+_MOST_STORED = 100
 
 
 @dataclass(frozen=True)
 class Found:
-    """A masked passage. `entry` is None for a stored conversation that has no report."""
+    """A masked passage. `spot` names its message: an original's id, or "STEP.SIDE.NUMBER" in the report."""
 
-    name: str
-    entry: Entry | None
-    role: Role
+    entry: Entry
+    passage: Passage
+    marks: Sequence[Span]
     about: str
-    text: str
+    spot: str
 
 
 @dataclass
 class Results:
-    """The logs before number `searched`, of `logs`, have been looked at."""
+    """One page of `count` passages. They are not all there are while some logs are unread."""
 
-    searched: int
-    logs: int
     found: list[Found] = field(default_factory=list)
+    count: int = 0
+    is_partial: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
-def search_originals(catalog: Catalog, query: str, start: int) -> Results:
-    """`start` is the number of the log to go on from. The store is searched only from the start."""
-    entries = catalog.listing.entries
-    logs = [(e, e.address.path) for e in entries.values() if e.address.path and e.observations]
-    results, mask = Results(min(start, len(logs)), len(logs)), Mask(catalog.masking)
-    try:
-        results.found += [] if start else _in_store(catalog, query, entries)
-    except CompactdiffError as error:
-        results.warnings.append(mask(str(error)))
-    deadline = time.monotonic() + _SECONDS
-    for entry, path in logs[start:]:
+def search(catalog: Catalog, chosen: Choice) -> Results:
+    """The messages that hold every word: the store's, and then the logs'. Either may fail alone."""
+    results = Results(is_partial=catalog.unindexed != 0)
+    for add in (_add_stored, _add_logged):
         try:
-            hits = recall_from_log(query, read_log(path, entry.address.session), masking=catalog.masking)
-            whole = [hit for hit in hits if _holds_every_word(hit.text, query)][:_FROM_A_LOG]
-            results.found += [Found(entry.name, entry, hit.role, _about(hit), hit.text) for hit in whole]
+            add(results, catalog, chosen)
         except CompactdiffError as error:
-            results.warnings.append(mask(str(error)))
-        results.searched += 1
-        if time.monotonic() > deadline or len(results.found) >= _ENOUGH:
-            break
-    phrase = one_line(query).lower()
-    results.found.sort(key=lambda found: (phrase not in one_line(found.text).lower(), found.role != "user"))
+            results.warnings.append(Mask(catalog.masking)(str(error)))
     return results
 
 
-def _holds_every_word(passage: str, query: str) -> bool:
-    """Among thousands of sessions, some passage always holds half of any query."""
-    lowered = passage.lower()
-    return all(term in lowered for term in query_terms(query))
+def position_of(spot: str, shown: Shown) -> int | None:
+    """Where in the page's conversation that message is, from 1; None if the session no longer has it."""
+    if not (wanted := shown.originals.get(spot) or _at(spot, shown)):
+        return None
+    rows = enumerate(conversation(tell(shown.report), shown.rest), 1)
+    same = {at: row.message for at, row in rows if isinstance(row, Said) and row.message.text == wanted.text}
+    return min(same, key=lambda at: identity(same[at]) != identity(wanted), default=None)
 
 
-def _in_store(catalog: Catalog, query: str, entries: dict[str, Entry]) -> Sequence[Found]:
-    originals = [match.original for match in catalog.store.search(query, top=_FROM_THE_STORE)]
-    passages = passages_of(originals, catalog.store, query, catalog.masking)
-    return [
+def _at(spot: str, shown: Shown) -> MessageText | None:
+    with suppress(ValueError, LookupError):
+        step, side, number = spot.split(".")
+        if not shown.report.compactions:
+            return shown.rest[int(number)]
+        contexts = contexts_of(shown.report.compactions[int(step or 0)])
+        sides = {"before": contexts.before, "after": contexts.after, "following": contexts.following}
+        # With no step, the session had not been compacted yet when it was searched.
+        return sides[side if step else "before"][int(number)]
+    return None
+
+
+def _add_stored(results: Results, catalog: Catalog, chosen: Choice) -> None:
+    store, query = catalog.store, checked_query(chosen.q)
+
+    def entry(original: Original) -> Entry:
+        return catalog.entry_at(Address(None, original.conversation))
+
+    originals = [match.original for match in store.search(chosen.q, top=_MOST_STORED)]
+    originals = [original for original in originals if chosen.allows(entry(original))]
+    # In the masked text, or a search could confirm a guess at a secret.
+    texts = (lowered(searchable(each.text)) for each in passages_of(originals, store, None, catalog.masking))
+    pairs = zip(originals, texts, strict=True)
+    originals = [original for original, text in pairs if all(word.root in text for word in query.typed)]
+    page = originals[chosen.start :][:PAGE_SIZE]
+    results.count = len(originals)
+    results.found = [
         Found(
-            passage.conversation,
-            entries.get(Address(None, original.conversation).key),
-            passage.role,
-            f"in the store as {passage.id}",
-            passage.text,
+            entry(original), passage, query.spans(passage.text), f"in the store as {passage.id}", passage.id
         )
-        for original, passage in zip(originals, passages, strict=True)
-        if _holds_every_word(passage.text, query)
+        for original, passage in zip(page, passages_of(page, store, chosen.q, catalog.masking), strict=True)
     ]
 
 
-def _about(hit: Recalled) -> str:
-    event = f"compaction {hit.compaction}" if hit.compaction else "a prune"
-    fate = "still in the context" if hit.status == "kept" else f"{hit.status} by {event}"
-    return wording.joined(hit.turn and f"turn {hit.turn}", hit.line and f"line {hit.line}", fate)
+def _add_logged(results: Results, catalog: Catalog, chosen: Choice) -> None:
+    folders = (entry.cwd for entry in catalog.listing.listed if entry.project == chosen.project)
+    since, until = chosen.period or (None, None)
+    logged = catalog.index.search(
+        chosen.q,
+        project=next(folders, chosen.project),
+        since=since,
+        until=until,
+        start=max(chosen.start - results.count, 0),
+        top=PAGE_SIZE - len(results.found),
+    )
+    results.found += [_logged(hit, catalog) for hit in logged.hits]
+    results.count += logged.count
+    results.is_partial |= bool(logged.unread)
+
+
+def _logged(hit: LogHit, catalog: Catalog) -> Found:
+    passage, spot = hit.passage, hit.spot
+    event = f"compaction {passage.compaction}" if passage.compaction else "a prune"
+    fate = "still in the context" if passage.status == "kept" else f"{passage.status} by {event}"
+    return Found(
+        catalog.entry_at(Address(Path(hit.session.path), hit.session.id)),
+        passage,
+        hit.marks,
+        wording.joined(passage.turn and f"turn {passage.turn}", fate),
+        f"{'' if spot.step is None else spot.step}.{spot.side}.{spot.message}",
+    )

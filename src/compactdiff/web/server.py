@@ -3,7 +3,9 @@
 import errno
 import os
 import secrets
+import signal
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from ipaddress import ip_address
 from pathlib import Path
@@ -52,6 +54,8 @@ def serve(
             timeout_graceful_shutdown=2,
         )
         announce(_url(host, bound, port) + (f"?token={token}" if token and not given else ""))
+        # Or the signal would end the process with a temporary index, of unmasked text, still on disk.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         catalog.start()
         try:
             uvicorn.Server(config).run([listener])

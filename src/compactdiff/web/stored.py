@@ -11,7 +11,7 @@ from compactdiff.monitor.observation import Observation
 from compactdiff.store import Store
 from compactdiff.store.events import Event, joined_report
 from compactdiff.store.store import Conversation
-from compactdiff.web.entries import Address, Entry, Shown, rounded_times, with_report
+from compactdiff.web.entries import Address, Entry, Shown, bare_entry, rounded_times, with_report
 from compactdiff.web.originals import with_originals
 
 _NO_REPORT = "Its originals are stored, but no report of what was lost."
@@ -38,7 +38,7 @@ class Stored:
             raise InputError("the conversation is no longer in the store; choose another")
         mask = Mask(self._masking, [original.message for batch in batches for original in batch.originals])
         times = [event.time for event in events]
-        return Shown(*with_originals(self._joined(conversation, events), times, batches, mask))
+        return with_originals(self._joined(conversation, events), times, batches, mask)
 
     def refresh(self) -> bool:
         """Whether anything changed. While the store is down, what was known stays listed."""
@@ -55,14 +55,7 @@ class Stored:
 
     def _entry(self, conversation: Conversation) -> Entry:
         name, time = conversation.id, conversation.time
-        entry = Entry(
-            address=Address(None, name),
-            name=self._mask(name),
-            place="in the store",
-            updated=time,
-            times=rounded_times([time]),
-            version=time,
-        )
+        entry = replace(bare_entry(Address(None, name), self._mask, time), version=time)
         try:
             if events := self._store.events(name):
                 return self._with_events(entry, events)

@@ -49,6 +49,8 @@ class LazyList {
       this.observer.observe(block);
     }
     this.pane.replaceChildren(...(items.length ? this.#blocks.keys() : [element("p.empty", {}, ifEmpty)]));
+    // At once, or a pane that takes its height from its rows would move all that is below it later.
+    if (items.length) this.#fill(this.pane.firstChild);
     this.pane.scrollTop = 0;
   }
 

@@ -38,10 +38,13 @@ function viewFromAddress(state) {
   const fact = factsById.get(given.get("fact")) ?? null;
   const episode = episodes.findIndex(({ name }) => name === (given.get("compaction") ?? state?.compaction));
   const message = given.get("message") - 1;
-  const isOffered = (name) => [...(find(`select[name=${name}]`)?.options ?? [{ value: given.get(name) }])].some(({ value }) => value === given.get(name));
+  const isOffered = (name) => {
+    const options = find(`select[name=${name}]`)?.options;
+    return given.has(name) && (!options || [...options].some(({ value }) => value === given.get(name)));
+  };
   return {
     ...FIRST_VIEW,
-    ...Object.fromEntries(CHOICES.filter((name) => given.has(name) && isOffered(name)).map((name) => [name, given.get(name)])),
+    ...Object.fromEntries(CHOICES.filter(isOffered).map((name) => [name, given.get(name)])),
     ...state?.view,
     fact,
     episode: episode >= 0 ? episode : fact ? episodeOf(fact) : FIRST_VIEW.episode,
@@ -94,7 +97,7 @@ function arrive() {
     reopenDetails(state.open);
     for (const [name, place] of state.panes) lists[name]?.goTo(place);
     scrollBackTo(state.scroll);
-  } else if (view.message !== null) showHit();
+  } else if (view.message !== null && !view.at) showHit();
   else showSection(view.at || (location.hash.includes("compaction=") && !view.fact ? "sides" : location.hash.slice(1)));
 }
 
@@ -116,5 +119,4 @@ function recordSoon() {
 
 history.scrollRestoration = "manual";
 for (const sign of ["scroll", "toggle"]) addEventListener(sign, recordSoon, { capture: true, passive: true });
-addEventListener("beforeunload", () => record());
 addEventListener("popstate", arrive);

@@ -81,7 +81,7 @@ function showHit() {
 
 /** Back undoes a search as a whole, not letter by letter. */
 function search(text) {
-  go({ search: text, ...firstHit(text), isAside: true }, !view.search || !text);
+  go({ search: text, ...firstHit(text), at: "", isAside: true }, !view.search || !text);
   if (view.message !== null) showHit();
 }
 
@@ -91,7 +91,7 @@ function moveToHit(direction) {
     const hits = hitsOf(view.search);
     const here = hits.indexOf(currentHit());
     const next = hits.at(here < 0 ? 0 : (here + direction) % hits.length);
-    go({ message: next.message, hit: hitsIn(next.message).indexOf(next), isAside: true }, false);
+    go({ message: next.message, hit: hitsIn(next.message).indexOf(next), at: "", isAside: true }, false);
   }
   showHit();
 }
