@@ -178,6 +178,14 @@ def test_an_untitled_log_is_known_by_its_first_telling_turn(turns, title):
     assert title_from(turns) == title
 
 
+def test_a_title_hides_a_secret_that_only_a_later_message_labels(catalog, folder):
+    text = SAMPLE.read_text(encoding="utf-8").replace("Move our", "With tr0ub4dor-9x7 move our")
+    (folder / "a.jsonl").write_text(
+        text.replace("41 tests passed", "password=tr0ub4dor-9x7"), encoding="utf-8"
+    )
+    assert refreshed(catalog)[0].name.startswith("With [secret] move our")
+
+
 @pytest.mark.parametrize("query", [{"day": "x"}, {"day": "9999-12-31"}, {"zone": "../x", "start": "²"}])
 def test_a_choice_that_makes_no_sense_hides_nothing(catalog, folder, query):
     sample_log(folder / "a.jsonl")

@@ -74,11 +74,11 @@ class _Views:
         catalog, chosen = self._catalog, Choice.of(request.query_params)
         if not chosen.q:
             return RedirectResponse("/", 303)
-        version = str(catalog.unindexed)  # Read first, so that the page is never newer than its results.
+        version = catalog.progress  # Read first, so that the page is never newer than its results.
         return respond(pages.search_page(catalog.listing, chosen, search(catalog, chosen), version))
 
     def search_version(self, _: Request) -> Response:
-        return PlainTextResponse(str(self._catalog.unindexed))
+        return PlainTextResponse(self._catalog.progress)
 
     def passage(self, request: Request) -> Response:
         """Only the session's report can tell where a hit stands, so that is left until one is chosen."""

@@ -52,6 +52,11 @@ class Catalog:
     def stop(self) -> None:
         self._stopping.set()
 
+    @property
+    def progress(self) -> str:
+        """Changes until all that was there at the start has been listed and indexed."""
+        return f"{self.listing.unread}.{self.unindexed}"
+
     def entry(self, key: str) -> Entry | None:
         return self.listing.entries.get(key) or self._unlisted.get(key)
 

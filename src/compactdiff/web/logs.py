@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -107,12 +108,13 @@ class Logs:
             return known[session.id]
         report = audit_session(session, self._settings, self._masking)
         observations = [Observation.of(compaction, source="log") for compaction in report.compactions]
-        messages = [*(m for compaction in session.compactions for m in compaction.before), *session.messages]
-        turns = [message for message in dict.fromkeys(messages) if message.user_words]
-        mask, entry = Mask(self._masking, turns), self._entry(path, session.id)
+        messages = dict.fromkeys(chain(*(each.before for each in session.compactions), session.messages))
+        mask, entry = Mask(self._masking, () if report.title else messages), self._entry(path, session.id)
         entry = replace(
             entry,
-            name=report.title or title_from(mask(turn.user_words) for turn in turns) or entry.name,
+            name=report.title
+            or title_from(mask(m.user_words) for m in messages if m.user_words)
+            or entry.name,
             updated=session.updated or entry.updated,
             project=session.cwd and mask(session.cwd),
             cwd=session.cwd,

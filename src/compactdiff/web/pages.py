@@ -154,7 +154,7 @@ def _where_it_looked(places: Sequence[str]) -> Markup:
     looked = ", ".join(places) or "the agents' own places"
     advice = "To look where the agents keep their logs, run " if places else "To look in another folder, run "
     command = tag("code", "compactdiff serve" if places else "compactdiff serve DIR")
-    return tag("p", f"There is no log in {looked} yet, and the store is empty. ", advice, command)
+    return tag("p", f"There is no log in {looked} yet. ", advice, command)
 
 
 def _progress(listing: Listing) -> Content:
