@@ -160,9 +160,11 @@ def test_a_log_that_cannot_be_read_or_has_lost_its_compaction_to_damage_has_a_wa
     lines = SAMPLE.read_text(encoding="utf-8").splitlines(keepends=True)[:12]
     (folder / "cut.jsonl").write_text("".join([lines[0][:60], "\n", *lines[1:]]), encoding="utf-8")
     (folder / "deep.jsonl").write_text('{"a":' * 100_000)
+    (folder / "crashed.jsonl").write_bytes(b"\0\xff\xfe" * 200 + SAMPLE.read_bytes()[200:])
     warnings = {entry.address.path.name: entry.warnings for entry in refreshed(catalog)}
     assert "skipped line 1" in warnings["cut.jsonl"][0] and "too deeply" in warnings["deep.jsonl"][0]
-    assert pages.index_page(catalog.listing, [], Choice()).html().count('class="damage"') == 2
+    assert "start of the file" in warnings["crashed.jsonl"][0] and not warnings["whole.jsonl"]
+    assert pages.index_page(catalog.listing, [], Choice()).html().count('class="damage"') == 3
 
 
 @pytest.mark.parametrize(
