@@ -6,6 +6,7 @@ from mock_model import MockModel
 
 from compactdiff import Message, ToolCall
 from compactdiff.cli import main
+from compactdiff.context.tokens import count_text
 from compactdiff.engine.meter import Meter
 from compactdiff.evaluate.costs import Prices, Spent, cost
 from compactdiff.evaluate.hindsight import Hindsight, Survival
@@ -89,7 +90,8 @@ def test_a_model_is_called_only_on_request_and_its_tokens_are_priced(compare, ta
         compare(talk)
         assert mock.requests == []
         _, rows = compare(talk, "--use-model", "--strategy", "default")
-    assert rows["default", True]["cost"]["total"] > 2 * rows["default", False]["cost"]["total"]
+    prompt = count_text(mock.requests[0].prompt) * 3 / 1e6
+    assert rows["default", True]["cost"]["total"] > rows["default", False]["cost"]["total"] + 0.9 * prompt
     assert rows["summary", True]["notes"] == []
 
 

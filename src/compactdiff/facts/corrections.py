@@ -8,16 +8,16 @@ from functools import lru_cache
 from compactdiff.context.message import Message
 from compactdiff.facts.instructions import find_instructions
 from compactdiff.facts.relations import link_instructions
+from compactdiff.text.cues import CHANGE
 from compactdiff.text.terms import terms
 
 _CHANGE = re.compile(
-    r"""\b(?:no\ longer|any\ ?more|after\ all|actually|instead|never\ ?mind|forget|scrap\w*|cancel\w*|ignore
-        |changed?|correction|wrong|meant|mistake|switch\w*|moved|postponed|dropped|quit|sold|fell\ through
-        |called?\ off|(?:is|are|'s)\ off|now|not|\w+n['’]t|rather|make\ (?:that|it))\b
-    | [不别没][^，。]{0,14}了 | 改[成为用到主] | 换[成了] | 取消 | 算了 | 作废 | 撤回 | [说记搞弄]错
-    | 更正 | 其实 | 不是 | 不再 | 推迟 | 提前到 | [卖辞退]掉?了 | 可以[^，。]{0,20}了""",
-    re.IGNORECASE | re.VERBOSE,
+    rf"{CHANGE.pattern}|\b(?:actually|forget|scrap\w*|cancel\w*|ignore|changed?|wrong|switch\w*|dropped|quit"
+    r"|sold|fell through|(?:is|are|'s) off|now|not|\w+n['’]t|rather)\b"
+    r"|[不别没][^，。]{0,14}了|换了|作废|撤回|不是|[卖辞退]掉?了|可以[^，。]{0,20}了",
+    re.IGNORECASE,
 )
+"""The sure cues, and those that only may mean a change."""
 _MERE_DENIAL = re.compile(r"not|\w+n['’]t|now", re.IGNORECASE)
 _POINTS_BACK = re.compile(
     r"\W*(?:(?:oh|sorry|wait|no|actually)\W+)*(?:never ?mind|scratch that|forget (?:it|that)|I meant?"

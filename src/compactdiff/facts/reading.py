@@ -1,6 +1,5 @@
 """One reading of a conversation: who said what in each turn, and how the work stands at its end."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -18,14 +17,12 @@ from compactdiff.facts.speakers import outputs
 from compactdiff.facts.state import Item, find_state
 from compactdiff.facts.tools import Step, tool_steps
 from compactdiff.facts.tools.steps import action_step, without_action
+from compactdiff.text.cues import STAMP
 
 Speech = Literal["said", "chose", "answer", "progress", "asked", "injected", "summary", "system"]
 """The user's message, or answer to a tool's question; the agent's reply, remark between calls, or question
 through a tool; and what no one in the conversation said."""
 
-_STAMP = re.compile(r"\s*\[(?=[^\]\n]*(?:\d{4}|\d月))([^\[\]\n]{8,48})\] ?")
-_CLOCK = re.compile(r"T?\b\d{1,2}:\d\d(?::\d\d)?(?: ?[ap]m)?(?: on)?(?: ?(?:Z|UTC|GMT\S*))?", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}[-/年.]\d|\d月\d|[A-Z][a-z]{2,8}\.?,? (?:\d{1,2}\w{0,2},? )?\d{4}")
 _MEDIA = ("image", "document", "audio")
 _CALLS_READ = 2000
 _QUESTION = 240
@@ -77,8 +74,8 @@ class Reading:
         for index, message in enumerate(self.messages):
             date = message.time[:10] if message.time and len(days) > 1 else date
             for speech, text in self._speeches(index, asking.get(index)):
-                if speech in ("said", "answer") and (stamp := _STAMP.match(text)) and _DATE.search(stamp[1]):
-                    date, text = " ".join(_CLOCK.sub(" ", stamp[1]).split()).strip(", "), text[stamp.end() :]
+                if speech in ("said", "answer") and (stamp := STAMP.match(text)):
+                    date, text = stamp[1], text[stamp.end() :]
                 marks = [
                     f"[{item.kind}]"
                     for item in message.attachments

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from compactdiff.audit.recall import Recalled
 from compactdiff.context.message import Message, Role
 from compactdiff.render import wording
 from compactdiff.render.terminal import Screen, harmless
@@ -25,20 +24,7 @@ def render_messages(messages: Sequence[Message], screen: Screen) -> str:
     return "".join(f"{block}\n\n" for block in blocks).removesuffix("\n")
 
 
-def render_recalled(hits: Sequence[Recalled], screen: Screen) -> str:
-    return "\n".join(render_passage(hit.role, _whereabouts(hit), hit.text, screen) for hit in hits)
-
-
 def render_passage(role: Role, about: str, text: str, screen: Screen) -> str:
     heading = screen.paragraph([("accent", role), ("faint", f"  {about}")])
     lines = [screen.paragraph([("plain", line)], indent=2) for line in text.strip().splitlines()]
     return "\n".join([heading, *lines]) + "\n"
-
-
-def _whereabouts(hit: Recalled) -> str:
-    left = "still in the context"
-    if hit.status != "kept":
-        left = f"{hit.status} by " + (f"compaction {hit.compaction}" if hit.compaction else "a prune")
-    return wording.joined(
-        hit.turn and f"turn {hit.turn}", hit.line and f"line {hit.line}", wording.moment(hit.time), left
-    )

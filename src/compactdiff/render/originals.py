@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.audit.recall import Passage, Recalled, Stored, mask_of
-from compactdiff.audit.recall import passages_of as passages_of
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import fenced, one_line
 from compactdiff.render import wording

@@ -14,6 +14,7 @@ from compactdiff.context.message import Message
 from compactdiff.store.database import Row
 from compactdiff.store.originals import precedence
 from compactdiff.store.words import searchable
+from compactdiff.text.cues import ADMITS, CHANGE, STAMP, TAKES_BACK
 from compactdiff.text.ranking import Hit, Query, Span, Word, passage, rank_among
 from compactdiff.text.sentences import sentences
 from compactdiff.text.terms import terms
@@ -46,20 +47,6 @@ _OPENING = 2_000
 
 _RECALLS = re.compile(r"(?:^|[_.:/])recall\(|compactdiff recall ", re.MULTILINE)
 _RECALLED = re.compile(r"a record of the past, given as data|^Reading (?:sessions? |the store at )", re.M)
-_DATE = r"\d{4}[-/年]\d\d?[-/月]\d\d?日?|\d\d? [A-Z][a-z]{2,8},? \d{4}|[A-Z][a-z]{2,8} \d\d?,? \d{4}"
-_STAMP = re.compile(rf"\s*[\[(【][^\])】\n]{{0,30}}?({_DATE})")
-_ADMITS = (
-    r"(?:^\W*|[,;:—] ?)(?:(?:a |small |quick |one )?correction\b|I meant\b|scratch that|make that\b)"
-    r"|\b(?:I was wrong|my mistake|I misspoke)\b|更正|纠正|[说记写搞弄]错|我错了"
-)
-_SECOND_THOUGHTS = r"^\W*(?:(?:oh|no|ok|hmm|sorry|wait)\W+)*(?:actually\b|wait[,.!])|^\W*(?:不对|等等)[，,]"
-_TAKES_BACK = f"{_ADMITS}|{_SECOND_THOUGHTS}"
-_CHANGE = (
-    rf"{_TAKES_BACK}|\b(?:instead|no longer|anymore|(?:not|n't)\b.* any more\W*$|after all"
-    r"|never ?mind|(?:is|are) now|changed? (?:my mind|of plans?)|(?:changed|switched|moved)(?: \w+){0,3} to"
-    r"|(?:is|was|got|been|I|we) cancell?ed|called off|postponed|rescheduled)\b"
-    r"|其实|改[成为用到在]|换[成到]|搬到|推迟|提前到|取消|不再|算了|不[^\s，。？！,.?!]{1,8}了(?![\w？?])"
-)
 _SAME_MATTER, _FEW_TERMS = 0.5, 6
 
 
@@ -264,7 +251,7 @@ class _Talk:
         reply = next(following, None) if is_users else None
         words = reply.message.user_words[:_OPENING] if reply else ""
         # A long turn has a matter of its own.
-        return reply if re.search(_TAKES_BACK, words, re.I) and len(terms(words)) <= _FEW_TERMS else None
+        return reply if TAKES_BACK.search(words) and len(terms(words)) <= _FEW_TERMS else None
 
     def _after(self, start: int) -> Iterator[tuple[int, Message]]:
         is_known = start in self._turns  # An older turn's sequel was not read.
@@ -272,7 +259,7 @@ class _Talk:
 
     @cached_property
     def _stamps(self) -> list[tuple[int, str]]:
-        stamps = ((place, _STAMP.match(message.text)) for place, message in self._turns.items())
+        stamps = ((place, STAMP.match(message.text)) for place, message in self._turns.items())
         return [(place, stamp[1]) for place, stamp in stamps if stamp]
 
     @cached_property
@@ -282,7 +269,7 @@ class _Talk:
         for count, (place, message) in enumerate(self._turns.items(), 1):
             speech = _speech(message)[:_OPENING]
             # An agent says "actually" and "instead" at every step of its work.
-            cue = re.compile(_CHANGE if message.user_words else _ADMITS, re.IGNORECASE)
+            cue = CHANGE if message.user_words else ADMITS
             for sentence in sentences(speech):
                 if cue.search(sentence) and not sentence.endswith(("?", "？")):
                     known = holders.keys() & terms(cue.sub(" ", sentence))

@@ -24,7 +24,8 @@ _WRAPPING = re.compile(
     r"\A(?:<returncode>-?\d+</returncode>\s*)?<(output|observation)>|</(?:output|observation)>\s*\Z"
 )
 _PLUMBING = re.compile(
-    r"(?<=^\$ )cd \S+ ?(?:&&|;) ?| \"\$\(cat <<\S+| 2>(?:&1|/dev/null)| \| (?:head|tail)(?: -n)?(?: -?\d+)?(?=$| &&|;)"
+    r"(?<=^\$ )cd \S+ ?(?:&&|;) ?| \"\$\(cat <<\S+| 2>(?:&1|/dev/null)"
+    r"| \| (?:head|tail)(?: -n)?(?: -?\d+)?(?=$| &&|;)"
 )
 _KEY = re.compile(r'(\{|, )"(\w+)": ')
 _VIEWER = r"(?:cat|nl|head|tail|sed -n) [^|;&\n]+"
