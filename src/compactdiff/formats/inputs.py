@@ -34,7 +34,9 @@ def load_one(location: str, session_id: str | None = None) -> Session:
         return Session(
             id=source.name, format=snapshot.format, messages=snapshot.messages, warnings=source.warnings
         )
-    sessions = (session for session in read_sessions(source, session_id) if session.messages)
+    sessions = (
+        session for session in read_sessions(source, session_id) if session.messages or session.compactions
+    )
     session = min(
         sessions, key=lambda found: (found.id != session_id, found.parent is not None), default=None
     )

@@ -13,6 +13,7 @@ _LONGEST_TEXT = 40_000
 _LONGEST_PIECE = 600
 _WHOLE_ITEM = 240
 _CODE_PIECE = 320
+_MOST_SENTENCES = 200
 _SHORTEST_NAME = 4
 _LINE = re.compile(r"[^\n]+(?:\n(?:[^\S\n]*\n)*)?")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*\n]{1,80}\*\*[:：]?\s*$")
@@ -108,7 +109,8 @@ def pieces_of(text: str) -> list[Piece]:
 
 def _sentences(line: str, form: Form, needs: int | None, place: int) -> list[Piece]:
     spans = [] if form == "item" and size(line) <= _WHOLE_ITEM else list(sentence_spans(line))[1:]
-    starts = [0, *(start for start, _ in spans if not _QUALIFIES.match(line, start)), len(line)]
+    starts = [0, *(start for start, _ in spans if not _QUALIFIES.match(line, start))]
+    starts = [*starts[:: len(starts) // _MOST_SENTENCES + 1], len(line)]
     pieces: list[Piece] = []
     for start, end in pairwise(starts):
         for number, part in enumerate(_PART.findall(line, start, end)):

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from msgspec.structs import force_setattr, replace
 
@@ -21,6 +22,7 @@ from compactdiff.facts.instructions.voice import typed_lines
 from compactdiff.facts.noise import is_noise
 from compactdiff.facts.reading import Said
 from compactdiff.facts.rules import standing_chance
+from compactdiff.text.cues import CHANGE
 from compactdiff.text.records import GAP
 from compactdiff.text.terms import terms
 
@@ -56,7 +58,9 @@ _A_DETAIL = re.compile(
 _A_REPORT = re.compile(r"\s*<[\w-]*(?:notification|message)")
 _TAG = re.compile(r"</?[a-z][\w-]*(?: [^<>\n]{0,200})?>")
 _READ_FOR_A_TOKEN = 200
-"""Characters of the assistant's words that are read for each token of room, the latest first."""
+"""Characters that are read for each token of room, the latest first."""
+_MOST_READ, _LONGEST_COUNTED = 1200, 40_000
+_WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,2}")
 _FIRST_TURNS = 5
 _CLOSING = 3
 _A_CLAUSE = 3
@@ -72,7 +76,7 @@ class Story:
         self._told_apart = "\0".join(note.text for note in told_apart)
         is_work = bool(past.reading.steps or past.carried("source", "excerpt", "name", "edited", "progress"))
         self.is_chat = not is_work
-        self.entries = _within_reach(_entries(past, narrated), room)
+        self.entries = _entries(past, room, narrated)
         """Each speech whole."""
         self._own: dict[Note, bool] = {}
         self.pieces = [list(self._pieces(entry)) for entry in self.entries]
@@ -250,14 +254,14 @@ class Story:
                     link(note, *corrections[statement])
 
 
-def _entries(past: Past, narrated: bool) -> list[Note]:
+def _entries(past: Past, room: int, narrated: bool) -> list[Note]:
     """Carried and new. The request in hand stays out of a handoff, so it may follow its own turn's work."""
     entries = past.carried(*SECTIONS["story"])
     if past.earlier.narrative and not narrated:
         entries.insert(0, Note(kind="summary", text=past.earlier.narrative))
     ends = _turn_endings(past)
-    for said in past.reading.said:
-        if past.is_dropped(said.message) and (entry := _entry(said, past, ends)):
+    for said in _within_reach([each for each in past.reading.said if past.is_dropped(each.message)], room):
+        if entry := _entry(said, past, ends):
             entries.append(entry)
     entries.sort(key=lambda entry: (entry.turn, entry.kind not in USER_KINDS - {"choice"}))
     return [replace(entry, order=(number, 0)) for number, entry in enumerate(entries)]
@@ -277,7 +281,7 @@ def _turn_endings(past: Past) -> dict[int, NoteKind]:
 def _entry(said: Said, past: Past, ends: dict[int, NoteKind]) -> Note | None:
     message, text = past.messages[said.message], past.job.mask(said.text)
     kind: NoteKind
-    if said.speech == "system" or MARK in text[:400]:
+    if said.speech == "system" or (said.speech in ("injected", "summary") and MARK in text[:400]):
         return None
     if said.speech == "said":
         kind = ends.get(said.turn, "said")
@@ -291,11 +295,22 @@ def _entry(said: Said, past: Past, ends: dict[int, NoteKind]) -> Note | None:
     return Note(kind=kind, text=text, turn=said.turn, date=said.date, content_type=detected) if text else None
 
 
-def _within_reach(entries: list[Note], room: int) -> list[Note]:
-    """Where there is far more than could be kept, the replies in the middle are not read."""
-    left, kept = max(room, 1000) * _READ_FOR_A_TOKEN, []
-    for entry in reversed(entries):
-        left -= len(entry.text)
-        if left > 0 or entry.kind in USER_KINDS or entry.turn <= _FIRST_TURNS:
-            kept.append(entry)
-    return kept[::-1]
+def _within_reach(said: list[Said], room: int) -> list[Said]:
+    """Where there is far more than could be kept: the first turns, the latest, and the user's between.
+
+    Of those, corrections come first, and then the ones with most words that were new.
+    """
+    start = sum(each.turn <= _FIRST_TURNS for each in said[:_MOST_READ])
+    lengths = accumulate(
+        min(len(each.text), _LONGEST_COUNTED) for each in reversed(said[start:][-_MOST_READ:])
+    )
+    end = len(said) - sum(length <= max(room, 1000) * _READ_FOR_A_TOKEN for length in lengths)
+    seen: set[str] = set()
+    news: dict[int, tuple[bool, int]] = {}
+    for place in range(start, end):
+        if said[place].speech in ("said", "chose"):
+            words = set(_WORD.findall(text := said[place].text[:_WHOLE_REQUEST])) - seen
+            news[place] = CHANGE.search(text) is not None, len(words)
+            seen |= words
+    between = sorted(sorted(news, key=news.__getitem__)[-_MOST_READ // 2 :])
+    return [*said[:start], *(said[place] for place in between), *said[end:]]

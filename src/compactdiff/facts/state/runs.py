@@ -12,7 +12,7 @@ from compactdiff.facts.tools.shell import commands
 from compactdiff.facts.tools.use import is_search
 
 _CHECK = re.compile(
-    r"(?:py|vi)?test|tests|jest|unittest|rspec|tox|\w*lint|(?:type-?)?check|clippy|vet|tsc|mypy|ruff|build|compile"
+    r"(?:py|vi)?test|tests|jest|unittest|rspec|tox|[a-z]{0,12}lint|(?:type-?)?check|clippy|vet|tsc|mypy|ruff|build|compile"
 )
 _TESTS = re.compile("test|jest|spec|tox")
 _NOT_A_RUNNER = frozenset(
