@@ -154,11 +154,14 @@ def checker(name):
 
         return convert_to_openai_messages
     if name == "anthropic":
-        from anthropic.types import MessageParam as Item
+        from anthropic.types.beta import BetaMessageParam as Item
     elif name == "openai-chat":
         from openai.types.chat import ChatCompletionMessageParam as Item
     else:
-        from openai.types.responses import ResponseInputItemParam as Item
+        from openai.types.beta import BetaResponseInputItemParam
+        from openai.types.responses import ResponseInputItemParam
+
+        Item = ResponseInputItemParam | BetaResponseInputItemParam
     adapter = TypeAdapter(list[Item])
     return lambda body: _drain(adapter.validate_python(body["messages" if "messages" in body else "input"]))
 

@@ -54,6 +54,10 @@ class Message(Struct, frozen=True, eq=False, gc=False):
     """Where the log records it, from 1."""
     raw: Any = None
     """Whatever its provider format needs to write it back without loss."""
+    ties: tuple[str, ...] = ()
+    """Messages that share one of these ids stay or go together, such as a program and its calls."""
+    running: tuple[str, ...] = ()
+    """The calls that stay open after it. Their results may come any number of steps later."""
 
     @property
     def user_words(self) -> str:
@@ -61,6 +65,13 @@ class Message(Struct, frozen=True, eq=False, gc=False):
         if self.typed is not None:
             return self.typed
         return self.text if self.role == "user" and self.voice == "own" else ""
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it holds nothing but blocks that we do not read, such as a server's own tool traffic."""
+        if self.text or self.calls or not self.attachments:
+            return False
+        return all(attachment.kind == "other" for attachment in self.attachments)
 
     @property
     def full_text(self) -> str:

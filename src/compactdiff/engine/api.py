@@ -99,6 +99,7 @@ def make_job(
         focus=focus,
         is_recallable=is_stored,
         tool_tokens=tool_tokens,
+        parameters=snapshot.parameters,
     )
 
 

@@ -1,7 +1,9 @@
 """One compaction, as a strategy is given it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
@@ -9,6 +11,7 @@ from compactdiff.context.message import Message
 from compactdiff.context.text import has_chinese
 from compactdiff.engine.lineage import Lineage
 from compactdiff.engine.meter import Meter, count_images
+from compactdiff.formats.providers.attached import attached_text
 from compactdiff.models.chat import ChatModel
 from compactdiff.store.originals import original_id
 
@@ -30,6 +33,8 @@ class Job:
     """A summary that the provider's server made stays as it is, and is deducted too."""
     max_images: int | None = None
     """In place of the settings' limit."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """The request's fields. Its model decides which edits are allowed."""
     lineage: Lineage = field(default_factory=Lineage)
     cited: set[Message] = field(default_factory=set)
     """The originals whose ids were given out. They are stored even if they stay."""
@@ -60,10 +65,10 @@ class Job:
     def image_limit(self) -> int:
         return self.settings.compact.max_images if self.max_images is None else self.max_images
 
-    def recall_id(self, message: Message) -> str | None:
+    def recall_id(self, message: Message, *, of_attached: bool = False) -> str | None:
         """The id of the original, for a changed copy too; None where that will not be stored."""
         original = self.lineage.source(message) if self.is_recallable else None
         if original is None:
             return None
         self.cited.add(original)
-        return original_id(original)
+        return original_id((attached_text(original) if of_attached else None) or original)

@@ -1,7 +1,7 @@
 """A snapshot: one context, as a provider or framework holds it. Read it, compare two, write one back."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, HiddenSummary, Session
+from compactdiff.formats.fields import as_dict
 from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.base import Provider, is_unchanged
 from compactdiff.formats.providers.detection import detect, is_message
@@ -25,6 +26,7 @@ _PROVIDER_OF_KEY = {"contents": GEMINI, "input": OPENAI_RESPONSES, "output": OPE
 # Text may open with a bracket too: "[User]: ...", "[1] ...", "{name} said".
 _OPENS_AS_JSON = re.compile(r'\s*(?:\{\s*(?:["}]|$)|\[\s*+(?:[\[{"\]]|$|[-\d.\s]+(?:,|\]\s*$)))')
 _WRAPPED_JSON = re.compile(r'\s*+(?:```\w*+|//[^\n]*+)\s*+(?:\[\s*+)?\{\s*+"')
+_MARKS_OF_AN_ITEM = frozenset({"type", "role", "id"})
 _EXPECTED = "give a list of messages, a request body or plain text"
 
 
@@ -35,6 +37,8 @@ class Snapshot(Struct, frozen=True, eq=False, kw_only=True):
     """The agent's internal state as JSON values, if the input has it."""
     tools: tuple[Any, ...] = ()
     """The tool definitions of a request, in its provider's shape."""
+    parameters: Mapping[str, Any] = {}
+    """All fields of a request, of which its model is one."""
     _write: Callable[[Sequence[Message]], Any] = list
 
     @property
@@ -61,6 +65,18 @@ def parse_snapshot(value: Any, name: str = "the input") -> Snapshot:
     if envelope is None:
         raise UnrecognisedInputError(f"{name} holds no messages; {_EXPECTED}")
     return _Wire(envelope, originals, name).snapshot()
+
+
+def item_messages(item: Any) -> tuple[Message, ...]:
+    """The messages of one item of a list. By itself, an item of a type that is new to us has no format."""
+    if isinstance(item, str):
+        return (Message("user", item),)
+    try:
+        return parse_snapshot([item]).messages
+    except InputError:
+        if isinstance(plain := to_plain(item, {}), dict) and not plain.keys().isdisjoint(_MARKS_OF_AN_ITEM):
+            return tuple(OPENAI_RESPONSES.read(plain))
+        raise InputError(f"{item!r:.60} is not a message; give it a role and content") from None
 
 
 def read_snapshot(source: Source) -> Snapshot:
@@ -125,6 +141,7 @@ class _Wire:
             format=self._provider.name,
             state=self._envelope.state(is_graph=self._provider is LANGCHAIN),
             tools=self._envelope.tools,
+            parameters=self._envelope.body,
             _write=self._write,
         )
 
@@ -138,7 +155,8 @@ class _Wire:
         if len(strangers) == len(items) > 0:
             raise UnrecognisedInputError(f"{name} holds no messages; {_EXPECTED}")
         if strangers:
-            takes = _takes(_PROVIDER_OF_KEY.get(key or "") or detect(list(filter(is_message, items)), {}))
+            known = [item for item in items if is_message(item) or "type" in as_dict(item)]
+            takes = _takes(_PROVIDER_OF_KEY.get(key or "") or detect(known, {}))
             for position in strangers:
                 if not takes(items[position]):
                     raise InputError(
@@ -184,5 +202,5 @@ def _takes(provider: Provider) -> Callable[[Any], bool]:
     """What else may stand among a provider's messages: LangChain's strings, Responses' newer items."""
     if provider is LANGCHAIN:
         return lambda item: isinstance(item, str)
-    key = "type" if provider is OPENAI_RESPONSES else "role"
-    return lambda item: isinstance(item, dict) and key in item
+    keys = _MARKS_OF_AN_ITEM if provider is OPENAI_RESPONSES else {"role"}
+    return lambda item: isinstance(item, dict) and not keys.isdisjoint(item)

@@ -1,17 +1,23 @@
 """Decide where to cut. No I/O, so that a preview is free."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from compactdiff.context.message import Message
-from compactdiff.context.validity import steps
+from compactdiff.context.validity import groups, late_results, steps
 from compactdiff.engine.job import Job
 from compactdiff.facts.reading import opens_a_turn
+from compactdiff.formats.providers.attached import held
 
 _TAIL_SHARE = 0.1
 """Raw steps are the dearest way to keep anything, so they get little."""
 _TURNS_SHARE = 0.35
 _BRIDGE_TOKENS = 8
+_FILLER_TOKENS = 18
+_MOST_UNANSWERED = 4
+_INSTRUCTIONS_SHARE, _MOST_INSTRUCTIONS = 0.2, 8
+_NUMBER = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Plan:
     """The system prompt."""
     dropped: tuple[Message, ...]
     request: tuple[Message, ...]
-    """The current request, where the tail does not reach back to it."""
+    """The current request and whatever else is pinned, where the tail does not reach back to them."""
     tail: tuple[Message, ...]
     room: int
     """The tokens left for whatever stands in for the dropped messages."""
@@ -43,20 +49,23 @@ def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -
     """
     messages, size = job.messages, job.meter.total
     start = head_size(messages)
-    request = current_request(messages)
-    available = job.budget - size(messages[:start]) - _BRIDGE_TOKENS
+    request, newest = current_request(messages), newest_step(messages)
+    staying = {*pinned_indices(messages), *instructions(job)}.difference(range(start))
+    apart = staying.difference(newest).union(request)
+    gaps = sum(index + 1 not in staying for index in apart.difference(request))
+    available = job.budget - size(messages[:start]) - _BRIDGE_TOKENS - _FILLER_TOKENS * gaps
     starts = [start + step.start for step in steps(messages[start:])]
-    pinned = size(messages[index] for index in request)
+    pinned = size(messages[index] for index in apart)
 
     cut, used, turns = len(messages), 0, 0
     for candidate in reversed(starts):
-        used += size(messages[index] for index in range(candidate, cut) if index not in request)
-        if cut < len(messages) and used > min(tail_share * available, available - pinned - reserved):
+        used += size(messages[index] for index in range(candidate, cut) if index not in apart)
+        if cut <= newest.start and used > min(tail_share * available, available - pinned - reserved):
             break
         cut = candidate
     used = traffic = 0
     for index in range(len(messages) - 1, start - 1, -1):
-        tokens = 0 if index in request else job.meter.message(messages[index])
+        tokens = 0 if index in apart else job.meter.message(messages[index])
         is_talk = opens_a_turn(messages[index]) or (
             messages[index].role == "assistant" and not messages[index].calls
         )
@@ -75,10 +84,13 @@ def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -
         [cut, *(index + 1 for index in range(cut, len(messages) - 1) if messages[index].voice == "summary")]
     )
     cut = _at_a_turn(messages, cut, request)
+    for group in groups(messages):
+        if group[0] < cut <= group[-1] and group[0] not in staying:
+            cut = _at_a_turn(messages, group[-1] + 1, request)
 
-    apart = tuple(messages[index] for index in request if index < cut)
-    dropped = tuple(messages[index] for index in range(start, cut) if index not in request)
-    return Plan(messages[:start], dropped, apart, messages[cut:], available - size(apart + messages[cut:]))
+    before = tuple(messages[index] for index in sorted(staying) if index < cut)
+    dropped = tuple(messages[index] for index in range(start, cut) if index not in staying)
+    return Plan(messages[:start], dropped, before, messages[cut:], available - size(before + messages[cut:]))
 
 
 def head_size(messages: Sequence[Message]) -> int:
@@ -90,13 +102,66 @@ def current_request(messages: Sequence[Message]) -> list[int]:
     return next(([index] for index in reversed(range(len(messages))) if opens_a_turn(messages[index])), [])
 
 
+def last_answer(messages: Sequence[Message]) -> int:
+    """The index of the model's latest message. It has seen all before that, and nothing after."""
+    spoken = (at for at in reversed(range(len(messages))) if messages[at].role == "assistant")
+    return next((at for at in spoken if not messages[at].is_opaque), 0)
+
+
 def newest_step(messages: Sequence[Message]) -> range:
-    return list(steps(messages))[-1] if messages else range(0)
+    """The last step, and those before it that the model has not seen: results that a reminder follows."""
+    *earlier, last = list(steps(messages))[-_MOST_UNANSWERED:] or [range(0)]
+    start, seen = last.start, last_answer(messages)
+    for step in reversed(earlier):
+        if not 0 < seen < step[-1] or messages[step.start].voice == "summary":
+            break
+        start = step.start
+    return range(start, len(messages))
 
 
 def pinned_indices(messages: Sequence[Message]) -> list[int]:
-    """What every compaction keeps, in order: the system prompt, the current request and the newest step."""
-    return sorted({*range(head_size(messages)), *current_request(messages), *newest_step(messages)})
+    """What every compaction keeps, in order: the current request, the newest step, and all that lasts."""
+    newest = _with_groups(messages, newest_step(messages))
+    return sorted({*current_request(messages), *newest, *lasting(messages)})
+
+
+def lasting(messages: Sequence[Message]) -> set[int]:
+    """What later requests depend on: the system prompt, changes of tools or settings, and running calls.
+
+    Of a change that recurs, the first stays, as others may refer to it, and the last, which holds.
+    """
+    changes: dict[tuple[object, ...], list[int]] = {}
+    for index, message in enumerate(messages):
+        if message.role == "system" and message.attachments:
+            changes.setdefault((message.text, *held(message)), []).append(index)
+    ends = (index for places in changes.values() for index in (places[0], places[-1]))
+    return {*range(head_size(messages)), *ends, *_with_groups(messages, late_results(messages).awaited)}
+
+
+def instructions(job: Job) -> list[int]:
+    """The system messages in mid-conversation that keep their role, newest first. A handoff quotes the rest.
+
+    Of those that differ only in their numbers, as notes of the time do, it is the latest.
+    """
+    messages, room = job.messages, job.budget * _INSTRUCTIONS_SHARE
+    chosen: dict[str, int] = {}
+    for index in range(len(messages) - 1, head_size(messages), -1):
+        if is_instruction(message := messages[index]) and len(chosen) < _MOST_INSTRUCTIONS:
+            form, size = _NUMBER.sub("", message.text), job.meter.message(message)
+            if form not in chosen and size <= room:
+                chosen[form], room = index, room - size
+    return list(chosen.values())
+
+
+def is_instruction(message: Message) -> bool:
+    return message.role == "system" and message.voice == "own" and not message.attachments
+
+
+def _with_groups(messages: Sequence[Message], indices: Iterable[int]) -> set[int]:
+    wanted = set(indices)
+    if not wanted or not any(message.ties or message.running for message in messages):
+        return wanted
+    return {index for group in groups(messages) if not wanted.isdisjoint(group) for index in group}
 
 
 def _at_a_turn(messages: Sequence[Message], cut: int, request: list[int]) -> int:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from compactdiff.context.message import Message, ToolCall
-from compactdiff.engine.cutting.plan import current_request
+from compactdiff.context.message import Attachment, Message, ToolCall
+from compactdiff.engine.cutting.plan import current_request, last_answer
 from compactdiff.engine.job import Job
 from compactdiff.engine.markers import is_marker, marker
 from compactdiff.engine.meter import count_images, has_media, is_media
 from compactdiff.engine.protection import protected_passages
 from compactdiff.facts.tools import Step, tool_steps
-from compactdiff.formats.fields import as_dict
+from compactdiff.formats.providers.attached import attached_text
+from compactdiff.formats.providers.edits import can_go
 from compactdiff.store.recall_tool import TOOL_NAME
 
 _WORTH_CLEARING = 200  # Characters. A marker is not much shorter.
@@ -52,16 +53,15 @@ def with_fewer_images(job: Job, messages: Sequence[Message]) -> list[Message]:
 def clearable_steps(job: Job) -> Iterator[Step]:
     """The calls whose results may go, oldest first: seen by the model, not fresh from recall, unprotected."""
     messages = job.messages
-    seen = _last_answer(messages)
+    seen = last_answer(messages)
     protected = {passage.message for passage in protected_passages(messages, job.settings)}
     for step in tool_steps(messages):
         if step.result is None or step.result > seen or step.result in protected:
             continue
         result = messages[step.result]
         is_recalled = is_recall(step.call) and len(messages) - step.result <= _RECALL_STAYS
-        if len(result.text) >= _WORTH_CLEARING and not (
-            is_recalled or result.typed or is_marker(result.text)
-        ):
+        is_large = len(result.text) >= _WORTH_CLEARING or (blocks_of(result) and attached_text(result))
+        if is_large and not (is_recalled or result.typed or is_marker(result.text)):
             yield step
 
 
@@ -71,35 +71,36 @@ def is_recall(call: ToolCall) -> bool:
 
 
 def cleared(job: Job, result: Message, why: str) -> Message:
-    text = marker(f"output cleared, {why}", job.recall_id(result))
+    text = marker(f"output cleared, {why}", job.recall_id(result, of_attached=not result.text))
     return job.lineage.changed(result, text=text, attachments=())
 
 
 def without_media(job: Job, message: Message) -> Message:
-    media = list(filter(is_media, message.attachments))
-    if not media or _is_only_a_screenshot(message):
+    return without(job, message, [a for a in message.attachments if is_media(a) and can_go(a, message)])
+
+
+def blocks_of(message: Message) -> list[Attachment]:
+    """Its documents and unread blocks, where a marker may stand for them."""
+    return [a for a in message.attachments if a.kind in ("other", "document") and can_go(a, message)]
+
+
+def without(job: Job, message: Message, going: Sequence[Attachment]) -> Message:
+    """A model's reasoning is signed together with the blocks round it, so it goes with them."""
+    if not going:
         return message
-    what = f"{len(media)} {media[0].kind}{'s' * (len(media) > 1)} removed"
-    text = "\n".join(filter(None, [message.text, marker(what, job.recall_id(message))]))
-    others = tuple(item for item in message.attachments if not is_media(item))
+    kinds = {item.kind for item in going} | ({"reasoning"} if not all(map(is_media, going)) else set())
+    what = f"{len(going)} {going[0].kind if is_media(going[0]) else 'block'}{'s' * (len(going) > 1)} removed"
+    text = "\n".join(filter(None, [message.text, marker(what, job.recall_id(message, of_attached=True))]))
+    others = tuple(item for item in message.attachments if item.kind not in kinds)
     return job.lineage.changed(message, text=text, attachments=others)
-
-
-def _is_only_a_screenshot(message: Message) -> bool:
-    """In OpenAI Responses such a result cannot be text, so it goes with its step or not at all."""
-    return as_dict(getattr(message.raw, "item", None)).get("type") == "computer_call_output"
 
 
 def _old_media(messages: Sequence[Message]) -> list[int]:
     """What the model has seen, but for the current request's and the latest of the current turn's."""
     request = min(current_request(messages), default=-1)
-    seen = [index for index in range(_last_answer(messages)) if has_media(messages[index])]
+    seen = [index for index in range(last_answer(messages)) if has_media(messages[index])]
     current = [index for index in seen if index > request]
     return [index for index in seen if index < request] + current[:-_IMAGES_STILL_NEEDED]
-
-
-def _last_answer(messages: Sequence[Message]) -> int:
-    return next((index for index in reversed(range(len(messages))) if messages[index].role == "assistant"), 0)
 
 
 def _needless_results(job: Job, steps: Sequence[Step]) -> Iterator[tuple[int, str]]:
@@ -110,7 +111,7 @@ def _needless_results(job: Job, steps: Sequence[Step]) -> Iterator[tuple[int, st
         if step.result is None:
             continue
         text, call = job.messages[step.result].text, (step.call.name, step.call.arguments)
-        if text in later_texts:
+        if text in later_texts and not job.messages[step.result].attachments:
             yield step.result, "repeated below"
         elif step.use.reads and edited.issuperset(step.use.reads):
             yield step.result, "the file has been edited since"

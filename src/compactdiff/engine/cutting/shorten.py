@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message, Role, ToolCall
 from compactdiff.context.tokens import TokenCounter
-from compactdiff.engine.cutting.prune import without_media
+from compactdiff.engine.cutting.prune import blocks_of, without, without_media
 from compactdiff.engine.job import Job
 from compactdiff.engine.markers import has_marker, marker
-from compactdiff.engine.meter import media_tokens
+from compactdiff.formats.providers.attached import attached_text, held
 from compactdiff.text.records import parsed, record_lines
 
 _SMALLEST = 30
@@ -28,7 +28,7 @@ class _Part(NamedTuple):
 
 
 def shorten_to_fit(job: Job, messages: Sequence[Message], room: int) -> list[Message]:
-    """Shorten tool results, then the assistant's text, then its arguments, and the user's words last.
+    """Shorten server tools' blocks, tool results, the assistant's text and arguments, and the user's last.
 
     Of each sort the largest are cut first, down to one common size. The result may still be too large.
     """
@@ -37,7 +37,8 @@ def shorten_to_fit(job: Job, messages: Sequence[Message], room: int) -> list[Mes
         for role, part in _ORDER:
             result = _capped(job, result, room, role, part, floor)
     result = _without_media(job, result, room, ("tool", "assistant"))
-    if job.meter.total(result) - sum(map(media_tokens, result)) <= room:
+    result = _capped(job, result, room, "system", _TEXT, _SMALLEST)
+    if job.meter.total(result) - sum(job.meter.attached(m) for m in result if m.role == "user") <= room:
         result = _without_media(job, result, room, ("user",))
     return _without_media(job, _capped(job, result, room, "user", _TEXT, _SMALLEST), room, ("user",))
 
@@ -66,7 +67,7 @@ def _without_media(job: Job, messages: list[Message], room: int, roles: Sequence
     result, excess = list(messages), job.meter.total(messages) - room
     for index, message in enumerate(messages):
         if excess > 0 and message.role in roles:
-            result[index] = without_media(job, message)
+            result[index] = without_media(job, without(job, message, blocks_of(message)))
             excess -= job.meter.message(message) - job.meter.message(result[index])
     return result
 
@@ -123,9 +124,22 @@ def _cut_text(job: Job, message: Message, tokens: int) -> Message:
     """A second cut starts from the original, or it could go through the first one's marker."""
     source = job.lineage.source(message) or message
     text = source.text if has_marker(message.text) and len(source.text) > len(message.text) else message.text
-    return job.lineage.changed(
-        message, text=head_and_tail(text, tokens, job.recall_id(message), job.meter.text)
-    )
+    recall_id = job.recall_id(message, of_attached=len(text) > len(source.text))
+    return job.lineage.changed(message, text=head_and_tail(text, tokens, recall_id, job.meter.text))
+
+
+def _blocks_size(job: Job, message: Message) -> int:
+    going = blocks_of(message)
+    return sum(job.meter.held(part) for part in held(message) if part.attachment in going) if going else 0
+
+
+def _cut_blocks(job: Job, message: Message, tokens: int) -> Message:
+    """They go whole. A result keeps the start and end of their text; elsewhere it would gain a voice."""
+    bare = without(job, message, blocks_of(message))
+    if message.role != "tool" or not (attached := attached_text(message)):
+        return bare
+    ends = head_and_tail(attached.text, tokens, job.recall_id(message, of_attached=True), job.meter.text)
+    return job.lineage.changed(bare, text="\n".join(filter(None, [message.text, ends])))
 
 
 def _cut_calls(job: Job, message: Message, tokens: int) -> Message:
@@ -158,4 +172,8 @@ def _cut_call(call: ToolCall, tokens: int, recall_id: str | None, count: TokenCo
 
 _TEXT = _Part(lambda job, message: job.meter.text(message.text), _cut_text)
 _CALLS = _Part(lambda job, message: sum(job.meter.text(call.arguments) for call in message.calls), _cut_calls)
-_ORDER: tuple[tuple[Role, _Part], ...] = (("tool", _TEXT), ("assistant", _TEXT), ("assistant", _CALLS))
+_BLOCKS = _Part(_blocks_size, _cut_blocks)
+_ORDER: tuple[tuple[Role, _Part], ...] = (
+    *(("assistant", _BLOCKS), ("tool", _BLOCKS)),
+    *(("tool", _TEXT), ("assistant", _TEXT), ("assistant", _CALLS)),
+)

@@ -10,6 +10,7 @@ from compactdiff.engine.cutting.plan import head_size
 from compactdiff.engine.lineage import Lineage
 from compactdiff.engine.loop.history import Entry, History, digest, head_of, plain_copy
 from compactdiff.engine.loop.request import Request
+from compactdiff.formats.providers.edits import without_cache_markers
 
 
 class Change(Struct, frozen=True):
@@ -87,9 +88,7 @@ class Splice:
         for item in written[head:]:
             # A marker in an item of ours would stay for good, and Claude allows only four.
             is_ours = id(item) not in places
-            self._parts.append(
-                history.measure(plain_copy(item, "cache_control")) if is_ours else places[id(item)]
-            )
+            self._parts.append(history.measure(without_cache_markers(item)) if is_ours else places[id(item)])
 
     def view(self, entries: Sequence[Entry]) -> list[Entry]:
         head = head_of(entries)

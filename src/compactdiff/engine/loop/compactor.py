@@ -16,7 +16,7 @@ from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.context.session import Session
 from compactdiff.context.tokens import TokenCounter, count_text
-from compactdiff.engine.driver import shrink, store_originals
+from compactdiff.engine.driver import leaving, shrink
 from compactdiff.engine.job import Job
 from compactdiff.engine.loop.admission import Admission
 from compactdiff.engine.loop.curation import Curation, ResultFilter, audit_curation, pipeline
@@ -31,6 +31,7 @@ from compactdiff.engine.meter import Meter, count_tools
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.choice import choose_strategy
+from compactdiff.formats.providers.edits import is_edited_by_server
 from compactdiff.formats.usage import prompt_tokens
 from compactdiff.store import Store, StoreError
 from compactdiff.store.recall_tool import RecallTool
@@ -172,7 +173,7 @@ class Compactor:
                 demand = self._pacer.demand(view.size, has_news=view.has_news)
             if demand:
                 view, compacted = self._compact(request, view, demand, loop)
-            self._pacer.sending(view.size, is_comparable=not request.is_edited_by_server)
+            self._pacer.sending(view.size, is_comparable=not is_edited_by_server(request.parameters))
             curated = self._curation.settle()
         if curated:
             self._journal.tell_curated(partial(audit_curation, curated, self.conversation, self._settings))
@@ -198,6 +199,7 @@ class Compactor:
             is_recallable=True,
             tool_tokens=count_tools(request.tools, self._count_beside),
             max_images=demand.max_images,
+            parameters=request.parameters,
             lineage=reading.lineage,
         )
         job, after = self._shrunk(job, demand)
@@ -219,7 +221,7 @@ class Compactor:
             attempt = replace(job, budget=budget, warnings=[])
             try:
                 after = shrink(attempt, self._strategy)
-                store_originals(attempt, after, self.store, self.conversation)
+                self.store.save(self.conversation, *leaving(attempt, after))
             except BudgetError as error:
                 failure = error
             except StoreError as error:

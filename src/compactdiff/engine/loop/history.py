@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message, ToolCall
 from compactdiff.context.tokens import TokenCounter
-from compactdiff.engine.meter import Meter, count_images, media_tokens
-from compactdiff.formats.snapshots import parse_snapshot
+from compactdiff.engine.meter import Meter, count_images
+from compactdiff.formats.snapshots import item_messages, parse_snapshot
 from compactdiff.store.originals import original_id
 
 Admit = Callable[[Message, ToolCall | None], Message]
@@ -52,10 +51,10 @@ class History:
 
     def measure(self, item: Any) -> Entry:
         """The entry of an item that the engine wrote."""
-        return self._entry(item, _messages(item))
+        return self._entry(item, item_messages(item))
 
     def _enter(self, index: int, item: Any) -> Entry:
-        messages = _messages(item)
+        messages = item_messages(item)
         self._calls.update((call.id, call) for message in messages for call in message.calls)
         admitted = tuple(self._admit(message, self._calls.pop(message.call_id, None)) for message in messages)
         self._changed.discard(index)
@@ -65,11 +64,12 @@ class History:
         return self._entry(item, admitted)
 
     def _entry(self, item: Any, messages: Sequence[Message]) -> Entry:
+        meter = Meter(self._count)
         return Entry(
             item,
             " ".join(map(original_id, messages)),
-            Meter(self._count).total(messages),
-            sum(map(media_tokens, messages)),
+            meter.total(messages),
+            sum(map(meter.attached, messages)),
             count_images(messages),
             all(message.role == "system" for message in messages),
         )
@@ -84,25 +84,14 @@ def digest(entries: Sequence[Entry]) -> str:
     return blake2b("\n".join([entry.key for entry in entries]).encode(), digest_size=16).hexdigest()
 
 
-def plain_copy(value: Any, leaving_out: str | None = None) -> Any:
+def plain_copy(value: Any) -> Any:
     """Copy dicts and lists, and share all else. Shared strings make comparing with the copy nearly free."""
     if isinstance(value, dict):
-        return {key: plain_copy(inner, leaving_out) for key, inner in value.items() if key != leaving_out}
-    return [plain_copy(inner, leaving_out) for inner in value] if isinstance(value, list) else value
+        return {key: plain_copy(inner) for key, inner in value.items()}
+    return [plain_copy(inner) for inner in value] if isinstance(value, list) else value
 
 
 def _fields(item: Any) -> Any:
     if isinstance(item, Message):
         return astuple(replace(item, raw=None))
     return item if isinstance(item, dict) else getattr(item, "__dict__", item)
-
-
-def _messages(item: Any) -> tuple[Message, ...]:
-    if isinstance(item, str):
-        return (Message("user", item),)
-    try:
-        return parse_snapshot([item]).messages
-    except InputError:
-        if isinstance(item, dict) and ("type" in item or "role" in item):  # Newer than we are.
-            return (Message("assistant", str(item)),)
-        raise InputError(f"{item!r:.60} is not a message; give it a role and content") from None

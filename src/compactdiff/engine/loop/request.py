@@ -24,9 +24,7 @@ class Request:
         """The system prompt, where the body has it outside the list."""
         self.tools = (*frame.tools, *(tools or ()))
         self.system = _system_messages(system)
-        self.is_edited_by_server = any(
-            envelope.body.get(key) for key in ("context_management", "previous_response_id", "conversation")
-        )
+        self.parameters = envelope.body
 
     def holding(self, items: Sequence[Any]) -> Any:
         """The input with these items in place of its own."""

@@ -1,6 +1,6 @@
 """Check what a strategy returned, and mend it: protected text present, valid, within the budget."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,8 +8,16 @@ from msgspec.structs import replace
 from compactdiff.context.errors import BudgetError
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
-from compactdiff.context.validity import steps
-from compactdiff.engine.cutting.plan import Plan, current_request, head_size, newest_step
+from compactdiff.context.validity import groups
+from compactdiff.engine.cutting.plan import (
+    Plan,
+    current_request,
+    head_size,
+    instructions,
+    lasting,
+    newest_step,
+    pinned_indices,
+)
 from compactdiff.engine.cutting.prune import with_fewer_images
 from compactdiff.engine.cutting.shorten import shorten_to_fit
 from compactdiff.engine.handoff.constraints import protected_notes
@@ -20,7 +28,7 @@ from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.record import opening_line
 from compactdiff.engine.handoff.writing import write_handoff
 from compactdiff.engine.job import Job
-from compactdiff.engine.repair.mending import encodable, with_whole_steps, without_stale_thinking
+from compactdiff.engine.repair.mending import encodable, with_whole_steps
 from compactdiff.engine.repair.roles import is_filler, with_alternating_roles
 
 _ROUNDS = 3
@@ -30,6 +38,7 @@ class _Concession(NamedTuple):
     """What is given up to fit, beyond older steps and the length of the newest."""
 
     summaries: bool = False
+    """With them go the system messages that are only text."""
     request: bool = False
     newest_step: bool = False
 
@@ -60,6 +69,9 @@ class _Repair:
         self._past = job.messages[len(self._head) :]
         self._room = job.budget - job.meter.total(self._head)
         self._request = next((job.messages[index] for index in current_request(job.messages)), None)
+        self._lasting = self._sources(lasting(job.messages))
+        self._pinned = self._sources(pinned_indices(job.messages))
+        self._instructions = self._sources(instructions(job)) - self._pinned
         everything = Past(job, Plan(self._head, self._past, (), (), 0))
         self._protected = [note for note in protected_notes(everything) if note.kind == "protected"]
 
@@ -68,27 +80,33 @@ class _Repair:
         job = self._job
         newest = [self._past[index] for index in newest_step(self._past)]
         is_running = sum(len(m.calls) for m in newest) > sum(m.role == "tool" for m in newest)
-        can_go = self._request not in (None, *newest) and not is_running
+        can_go = self._request is not None and not is_running
         can_stay = self._request is None or job.meter.message(self._request) <= self._room
         return (c for c in _CONCESSIONS if (can_stay or c.request) and (can_go or not c.newest_step))
 
     def fitted(self, body: list[Message], concession: _Concession) -> list[Message] | None:
-        job = self._job
+        job, source = self._job, self._job.lineage.source
         if self._request and not concession.request:
             body = [self._request if self._is_request(message) else message for message in body]
         if concession.summaries:
             body = [message for message in body if message.voice != "summary" and not is_filler(message)]
+            body = [message for message in body if source(message) not in self._instructions]
         if concession.newest_step:
-            body = list(filter(self._is_request, body))
+            body = [
+                message for message in body if self._is_request(message) or source(message) in self._lasting
+            ]
         body = with_fewer_images(job, body)
         for _ in range(
             _ROUNDS
         ):  # Cutting to fit can itself remove something protected, which then takes room.
             body = self._within_budget(self._with_protected(body), concession)
             if not self._missing(body):
-                result = without_stale_thinking(job, [encodable(job, m) for m in (*self._head, *body)])
+                result = [encodable(job, message) for message in (*self._head, *body)]
                 return result if job.meter.total(result) <= job.budget else None
         return None
+
+    def _sources(self, indices: Iterable[int]) -> set[Message | None]:
+        return {self._job.lineage.source(self._job.messages[index]) for index in indices}
 
     def _is_request(self, message: Message) -> bool:
         source = self._job.lineage.source
@@ -138,11 +156,15 @@ class _Repair:
     def _without_oldest(self, body: list[Message], excess: int) -> list[Message]:
         body = [message for message in body if not is_filler(message)]
         leaving: set[int] = set()
-        for step in list(steps(body))[:-1]:
-            first = body[step.start]
-            if excess > 0 and first.voice != "summary" and not self._is_request(first):
-                excess -= self._job.meter.total(body[index] for index in step)
-                leaving.update(step)
+        staying = self._pinned | self._instructions
+        for group in groups(body):
+            members = [body[index] for index in group]
+            is_free = members[0].voice != "summary" and staying.isdisjoint(
+                map(self._job.lineage.source, members)
+            )
+            if excess > 0 and is_free:
+                excess -= self._job.meter.total(members)
+                leaving.update(group)
         return [message for index, message in enumerate(body) if index not in leaving]
 
     def too_large(self) -> BudgetError:
@@ -150,6 +172,9 @@ class _Repair:
         parts = {
             "the system prompt": job.meter.total(self._head),
             "tool definitions": job.tool_tokens,
+            "changes of tools and running calls": job.meter.total(
+                message for message in self._past if job.lineage.source(message) in self._lasting
+            ),
             "the server's own summary": job.sealed_tokens,
             "protected text": sum(job.meter.text(note.text) for note in self._protected),
         }

@@ -6,17 +6,15 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
-from compactdiff.context.validity import broken_pairs, steps
-from compactdiff.engine.cutting.plan import head_size, pinned_indices
+from compactdiff.context.validity import broken_pairs, groups, steps
+from compactdiff.engine.cutting.plan import head_size, instructions, pinned_indices
 from compactdiff.engine.job import Job
 
-# Claude's thinking is signed together with everything before it. Other providers need theirs back.
-_BOUND_TO_PREFIX = frozenset({"thinking", "redacted_thinking", "thinking_blocks", "reasoningContent"})
 _GAP = Message("user")
 
 
 def with_whole_steps(job: Job, proposed: Sequence[Message]) -> list[Message]:
-    """What follows the system prompt: with the current request and the newest step, and no half pairs."""
+    """What follows the system prompt: with all that is pinned, and no half pairs."""
     source, start = job.lineage.source, head_size(job.messages)
     head = set(map(source, job.messages[:start]))
     body = [
@@ -27,18 +25,32 @@ def with_whole_steps(job: Job, proposed: Sequence[Message]) -> list[Message]:
         for message in proposed
         if source(message) not in head and (source(message) or not _is_blank(message))
     ]
-    return _without_broken_pairs(job, _with_current_turn(job, body))
+    return _without_broken_pairs(job, _with_whole_groups(job, _with_pinned(job, body)))
 
 
-def _with_current_turn(job: Job, body: list[Message]) -> list[Message]:
+def _with_pinned(job: Job, body: list[Message]) -> list[Message]:
     source, start = job.lineage.source, head_size(job.messages)
     places = {source(message): index for index, message in enumerate(job.messages)}
     present = set(map(source, body))
-    for index in pinned_indices(job.messages):
+    for index in sorted({*pinned_indices(job.messages), *instructions(job)}):
         if index >= start and source(job.messages[index]) not in present:
             later = (at for at, message in enumerate(body) if places.get(source(message), -1) > index)
             body.insert(next(later, len(body)), job.messages[index])
     return body
+
+
+def _with_whole_groups(job: Job, body: list[Message]) -> list[Message]:
+    """Blocks that we do not read cannot be mended one by one, so their steps stay whole or go."""
+    source, messages = job.lineage.source, job.messages
+    bound = {
+        at for at, message in enumerate(messages) if message.ties or message.running or message.is_opaque
+    }
+    present, going = set(map(source, body)), set()
+    for group in groups(messages) if bound else ():
+        members = {source(messages[index]) for index in group}
+        if not (bound.isdisjoint(group) or members <= present):
+            going |= members
+    return [message for message in body if source(message) not in going]
 
 
 def _without_broken_pairs(job: Job, messages: list[Message]) -> list[Message]:
@@ -52,7 +64,7 @@ def _without_broken_pairs(job: Job, messages: list[Message]) -> list[Message]:
         else:
             calls = tuple(call for call in message.calls if call.id != pair.call_id)
             message = job.lineage.changed(message, calls=calls)
-            mended[pair.message] = message if calls or message.text.strip() else None
+            mended[pair.message] = message if calls or message.text.strip() or message.ties else None
     return [message for message in mended if message is not None]
 
 
@@ -75,21 +87,6 @@ def encodable(job: Job, message: Message) -> Message:
     calls = tuple(replace(call, arguments=well_formed(call.arguments)) for call in message.calls)
     is_same = (text, calls) == (message.text, message.calls)
     return message if is_same else job.lineage.changed(message, text=text, calls=calls)
-
-
-def without_stale_thinking(job: Job, after: list[Message]) -> list[Message]:
-    pairs = enumerate(zip(job.messages, after, strict=False))
-    first_edit = next((index for index, (old, new) in pairs if old is not new), len(after))
-    result = after[:first_edit]
-    for message in after[first_edit:]:
-        valid = tuple(
-            a for a in message.attachments if a.kind != "reasoning" or a.label not in _BOUND_TO_PREFIX
-        )
-        if len(valid) == len(message.attachments):
-            result.append(message)
-        elif not _is_blank(bare := job.lineage.changed(message, attachments=valid)):
-            result.append(bare)
-    return result
 
 
 def _is_blank(message: Message) -> bool:

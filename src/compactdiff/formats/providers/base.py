@@ -9,9 +9,11 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
+from compactdiff.formats.providers.ties import with_ties
 
 Json = dict[str, Any]
-Meaning = str | ToolCall | Attachment
+Meaning = str | ToolCall | Attachment | None
+"""None is for a cache marker, which says nothing, and which callers move from call to call."""
 Piece = tuple[Any, Meaning]
 """A block as it stands on the wire, and what it was read as."""
 
@@ -44,6 +46,8 @@ class Origin(Struct, eq=False, gc=False):
     part: int = 0
     parts: int = 1
     """Which of the item's messages this is, and how many it gave."""
+    markers: tuple[Json, ...] = ()
+    """The cache markers that follow `block`."""
 
 
 def is_unchanged(message: Message) -> bool:
@@ -100,7 +104,7 @@ class Provider(ABC):
         return {"type": "text", **old, "text": text}
 
     def read_all(self, items: Sequence[Any]) -> list[Message]:
-        return [message for item in items for message in self.read(item)]
+        return with_ties([message for item in items for message in self.read(item)])
 
     def read_system(self, prompt: Any) -> Message:
         """A system prompt that stands apart from the messages."""
@@ -142,6 +146,8 @@ class Provider(ABC):
             elif meaning:
                 texts.append(meaning)
         content = (_BETWEEN_BLOCKS.join(texts), tuple(calls), tuple(attachments), is_error)
+        if role == "user" and voice == "own" and pieces and not texts and _says_nothing(pieces):
+            voice = "injected"
         origin = Origin(self.name, item, pieces, role, content, block)
         return Message(role, content[0], content[1], call_id, is_error, voice, None, content[2], raw=origin)
 
@@ -163,11 +169,12 @@ class Provider(ABC):
         text = message.text if origin else _text_with_placeholders(message)
         if origin is None or text != origin.content[0]:
             pieces = self._with_text(pieces, text)
-        return [
+        pieces = [
             (self.text_block(block, {}) if isinstance(block, str) else block, meaning)
             for block, meaning in pieces
             if not isinstance(meaning, str) or meaning.strip()
         ]
+        return pieces if any(meaning is not None for _, meaning in pieces) else []
 
     def _with_text(self, pieces: list[Piece], text: str) -> list[Piece]:
         """One block takes the place and the other keys (a cache marker, say) of the old text blocks."""
@@ -193,6 +200,11 @@ class Provider(ABC):
                 call = waiting[meaning.id].popleft()
                 kept.append((block if call == meaning else self.call_block(call, block), call))
         return kept + [(self.call_block(call, {}), call) for left in waiting.values() for call in left]
+
+
+def _says_nothing(pieces: Sequence[Piece]) -> bool:
+    """A person sends words or files. A marker or an unknown block by itself is the program's."""
+    return all(m is None or (isinstance(m, Attachment) and m.kind == "other") for _, m in pieces)
 
 
 def _with_attachments(pieces: list[Piece], attachments: Sequence[Attachment]) -> list[Piece]:

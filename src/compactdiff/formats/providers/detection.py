@@ -20,8 +20,10 @@ _BLOCK_TYPES: dict[str, Provider] = {
     **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), OPENAI_RESPONSES),
     **dict.fromkeys(("image_url", "input_audio"), OPENAI_CHAT),
     **dict.fromkeys(("tool_use", "tool_result", "server_tool_use", "image", "document"), ANTHROPIC),
-    **dict.fromkeys(("thinking", "redacted_thinking", "compaction"), ANTHROPIC),
+    **dict.fromkeys(("thinking", "redacted_thinking", "compaction", "search_result"), ANTHROPIC),
+    **dict.fromkeys(("mcp_tool_use", "container_upload", "tool_addition", "tool_removal"), ANTHROPIC),
 }
+_CONTENT_KEYS = ("content", "parts", "tool_calls", "function_call", "output_config")
 _BEDROCK_KEYS = ("modelId", "toolConfig", "inferenceConfig")
 
 
@@ -29,7 +31,7 @@ def is_message(item: Any) -> bool:
     """Whether the item is a message, or a Responses item, in any format."""
     fields = as_dict(item)
     if "role" in fields:
-        has_content = any(key in fields for key in ("content", "parts", "tool_calls", "function_call"))
+        has_content = any(key in fields for key in _CONTENT_KEYS) or fields.get("type") == "additional_tools"
         return has_content and isinstance(fields["role"], str)
     return isinstance(fields.get("parts"), list) or is_langchain(item) or _is_responses_item(fields)
 
@@ -46,12 +48,14 @@ def detect(items: Sequence[Any], body: Json) -> Provider:
 
 
 def _signs(item: Any) -> Iterator[Provider]:
-    if not isinstance(item, dict) or "role" not in item or item.get("type") == "chat":
+    if not isinstance(item, dict) or "role" not in item or item.get("type") in ("chat", "additional_tools"):
         yield from _signs_without_role(item)
     elif "parts" in item and "content" not in item:
         yield GEMINI
     elif ROLES.get(as_text(item["role"])) == "tool" or "tool_calls" in item or "function_call" in item:
         yield OPENAI_CHAT
+    elif "output_config" in item or "clear_at" in item:
+        yield ANTHROPIC
     else:
         for block in as_dicts(item.get("content")):
             if "type" not in block:

@@ -15,6 +15,7 @@ from compactdiff.formats.providers.typed_blocks import media_kind
 _CALL = ("functionCall", "function_call")
 _RESPONSE = ("functionResponse", "function_response")
 _MEDIA = ("inlineData", "inline_data", "fileData", "file_data")
+_SIGNATURE = ("thoughtSignature", "thought_signature")
 _TEXT_KEYS = ("output", "error", "result", "content")
 _NUMBERED = "#"
 """Calls and responses without ids pair by name and order, so the second `read` of a turn is `read#2`."""
@@ -65,9 +66,10 @@ class Gemini(TurnProvider):
         if media := _field(block, _MEDIA)[1]:
             media_type = as_text(media.get("mimeType") or media.get("mime_type"))
             return Attachment(media_kind(media_type), media_type)
-        if block.get("thoughtSignature") or block.get("thought_signature"):
+        keys = [str(key) for key, value in block.items() if value and key not in _SIGNATURE]
+        if not keys and any(map(block.get, _SIGNATURE)):
             return Attachment("reasoning", "signature")
-        return Attachment("other", next((str(key) for key, value in block.items() if value), ""))
+        return Attachment("other", keys[0] if keys else "")
 
     def read_apart(self, block: Json, item: Json) -> Message | None:
         result = _field(block, _RESPONSE)[1]

@@ -42,7 +42,9 @@ class LangChain(Provider):
         role, extras = _role(item, fields), as_dict(fields.get("additional_kwargs"))
         pieces = [piece for piece in self.pieces(fields.get("content")) if not _is_call_copy(piece[0])]
         pieces += _calls(fields) or _calls_as_sent(extras)
-        pieces += [((key,), Attachment("reasoning", key)) for key in _REASONING_KEYS if extras.get(key)]
+        pieces += [
+            ((key, extras[key]), Attachment("reasoning", key)) for key in _REASONING_KEYS if extras.get(key)
+        ]
         call_id = as_text(fields.get("tool_call_id") or fields.get("name")) if role == "tool" else None
         is_error = fields.get("status") == "error"
         voice: Voice = "summary" if extras.get("lc_source") == "summarization" else "own"

@@ -20,6 +20,7 @@ from compactdiff.formats.providers.typed_blocks import as_content, text_or_attac
 _ATTACHED = {
     "audio": Attachment("audio"),
     "images": Attachment("image"),
+    "refusal": Attachment("other", "refusal"),
     **{
         key: Attachment("reasoning", key)
         for key in ("reasoning_content", "reasoning", "reasoning_details", "thinking", "thinking_blocks")

@@ -1,13 +1,14 @@
 """OpenAI Responses items."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, ToolCall
-from compactdiff.formats.fields import as_dict, as_json, as_text
+from compactdiff.context.validity import broken_pairs
+from compactdiff.formats.fields import as_dict, as_dicts, as_json, as_text
 from compactdiff.formats.providers.base import (
     Json,
     Meaning,
@@ -19,11 +20,16 @@ from compactdiff.formats.providers.base import (
     role_of,
     without,
 )
+from compactdiff.formats.providers.ties import with_ties
 from compactdiff.formats.providers.typed_blocks import as_content, text_or_attachment
 
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 _COMPACTIONS = ("compaction", "compaction_summary")
 _FROM_CLIENT = ("compaction_trigger", "mcp_approval_response")
+_SETTINGS = ("additional_tools", "configuration_update")
+"""They hold from there on, as a system message does."""
+_FROM_SERVER = ("program_output", "multi_agent_call", "multi_agent_call_output")
+_TAKES_TEXT = ("function_call_output", "custom_tool_call_output", "shell_call_output")
 
 
 class OpenAIResponses(Provider):
@@ -41,16 +47,17 @@ class OpenAIResponses(Provider):
             return [self.compose(role_of(item.get("role")), item, self.pieces(item.get("content")))]
         if item_type in _COMPACTIONS:
             return [self.compose("user", item, [(item, Attachment("encrypted", "summary"))], voice="summary")]
-        if item_type in _FROM_CLIENT:
-            return [self.compose("user", item, [(item, Attachment("other", item_type))], voice="injected")]
-        return [self._read_output(item)]
+        if item_type.endswith("_output"):
+            return [self._read_output(item)]
+        role = "system" if item_type in _SETTINGS else role_of(item.get("role"))
+        return [self.compose(role, item, [(item, Attachment("other", item_type))])]
 
     def read_all(self, items: Sequence[Any]) -> list[Message]:
-        messages = []
+        messages: list[Message] = []
         for from_model, run in groupby(items, _is_from_model):
             step = list(run)
-            messages += [self._read_step(step)] if from_model else super().read_all(step)
-        return messages
+            messages += [self._read_step(step)] if from_model else chain(*map(self.read, step))
+        return _with_running_calls(with_ties(messages))
 
     def meaning(self, block: Json) -> Meaning:
         return text_or_attachment(block)
@@ -81,7 +88,7 @@ class OpenAIResponses(Provider):
                 items += step
             elif origin and isinstance(origin.item, dict) and is_unchanged(message):
                 items.append(origin.item)
-            elif message.role == "tool" and message.call_id is not None:
+            elif message.call_id is not None or (origin and "output" in as_dict(origin.item)):
                 items.append(self._write_output(message, call_types.get(message.call_id, "function_call")))
             else:
                 items += self._write_input(message, as_dict(origin.item) if origin else {})
@@ -93,8 +100,9 @@ class OpenAIResponses(Provider):
     def _step_meaning(self, item: Json) -> Meaning:
         item_type = _type_of(item)
         if item_type == "message":
-            return self.compose("assistant", item, self.pieces(item.get("content"))).text
-        if item_type.endswith("_call") and "call_id" in item:
+            refusals = "".join(as_text(block.get("refusal")) for block in as_dicts(item.get("content")))
+            return self.compose("assistant", item, self.pieces(item.get("content"))).text or refusals
+        if item_type.endswith("_call") and item.get("call_id") and not _is_hosted(item):
             return _read_call(item)
         return Attachment("reasoning" if item_type == "reasoning" else "other", item_type)
 
@@ -105,6 +113,10 @@ class OpenAIResponses(Provider):
         pieces: list[Piece] = self.pieces(output)
         if item.get("type") == "shell_call_output":
             pieces = self.pieces(as_json(output))
+        elif is_rigid_output(item) and item["type"] != "computer_call_output":
+            pieces = [(item, Attachment("other", item["type"]))]
+        if item["type"] == "function_call_output" and not item.get("call_id"):  # It answers no call.
+            return self.compose("user", item, pieces, voice="injected")
         call_id = as_text(item.get("call_id") or item.get("id"))
         return self.compose("tool", item, pieces, call_id=call_id, is_error=item.get("status") == "failed")
 
@@ -130,8 +142,8 @@ class OpenAIResponses(Provider):
     def _write_output(self, message: Message, call_type: str) -> Json:
         origin = self.origin(message)
         old: Json = origin.item if origin else {"type": f"{call_type}_output", "call_id": message.call_id}
-        if old.get("type") == "computer_call_output" and origin:
-            return old  # It can only be a screenshot, and the call needs its output.
+        if is_rigid_output(old):
+            return old
         if old.get("type") == "shell_call_output":
             outcome = {"type": "exit", "exit_code": int(message.is_error)}
             return {**old, "output": [{"stdout": message.text, "stderr": "", "outcome": outcome}]}
@@ -161,6 +173,13 @@ def is_readable(item: Json) -> bool:
     return item_type in ("message", "reasoning", *_COMPACTIONS) or item_type.endswith(("_call", "_output"))
 
 
+def is_rigid_output(item: Json) -> bool:
+    """Whether it is a call's output that cannot be text, as a screenshot or a list of tools."""
+    item_type = as_text(item.get("type"))
+    has_shape = "tools" in item or isinstance(item.get("output"), dict | list)
+    return has_shape and item_type.endswith("_output") and item_type not in _TAKES_TEXT
+
+
 def encrypted_summary(message: Message) -> str:
     """The payload of a compaction item, which alone tells one from another; empty for other messages."""
     if message.voice != "summary" or not isinstance(message.raw, Origin) or message.text:
@@ -174,9 +193,38 @@ def _type_of(item: Json) -> str:
 
 def _is_from_model(item: Json) -> bool:
     item_type = _type_of(item)
-    if item_type == "message":
+    if item_type == "message" or "role" in item:
         return role_of(item.get("role")) == "assistant"
-    return not (item_type.endswith("_output") or item_type in _COMPACTIONS or item_type in _FROM_CLIENT)
+    if item_type.endswith("_output"):
+        return _is_hosted(item)
+    return item_type not in (*_COMPACTIONS, *_FROM_CLIENT, *_SETTINGS)
+
+
+def _is_hosted(item: Json) -> bool:
+    """Whether the server ran the tool, in the course of one response."""
+    is_unpaired_search = _type_of(item).startswith("tool_search") and not item.get("call_id")
+    return item.get("execution") == "server" or is_unpaired_search or _type_of(item) in _FROM_SERVER
+
+
+def _with_running_calls(messages: list[Message]) -> list[Message]:
+    """An output need not follow its call at once: the call may be async, or be there only by reference."""
+    callers: dict[str | None, int] = {}
+    referring = None
+    strays = {pair.message for pair in broken_pairs(messages) if pair.is_result}
+
+    def leave_running(index: int, call_id: str) -> None:
+        messages[index] = replace(messages[index], running=(*messages[index].running, call_id))
+
+    for index, message in enumerate(messages):
+        for item in message.raw.item if message.role == "assistant" else ():
+            referring = index if _type_of(item) == "item_reference" else referring
+            if call_id := as_text(item.get("call_id")):
+                callers[call_id] = index
+                if item.get("async"):
+                    leave_running(index, call_id)
+        if index in strays and (caller := callers.get(message.call_id, referring)) is not None:
+            leave_running(caller, message.call_id or "")
+    return messages
 
 
 def _argument_key(item: Json) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 from compactdiff.context.message import Message, Role, ToolCall
 from compactdiff.formats.providers.base import (
     Json,
@@ -42,14 +44,22 @@ class TurnProvider(Provider):
             elif isinstance(block, dict):
                 if apart := self.read_apart(block, item):
                     messages.append(apart)
+                elif (meaning := self.meaning(block)) is None and messages and not pieces:
+                    messages[-1].raw.markers += (block,)
                 else:
-                    pieces.append((block, self.meaning(block)))
+                    pieces.append((block, meaning))
         if pieces or not messages:
-            role = role_of(item.get("role"))
-            messages.append(self.compose("user" if role == "tool" else role, item, pieces))
+            rest = self.read_rest(item, pieces)
+            is_tools_own = bool(messages) and rest.role == "user" and not rest.text
+            messages.append(replace(rest, voice="injected") if is_tools_own else rest)
         for part, message in enumerate(messages):
             message.raw.part, message.raw.parts = part, len(messages)
         return messages
+
+    def read_rest(self, item: Json, pieces: list[Piece]) -> Message:
+        """The message of the blocks that are not read apart."""
+        role = role_of(item.get("role"))
+        return self.compose("user" if role == "tool" else role, item, pieces)
 
     def write(self, messages: Sequence[Message], read: Sequence[Message]) -> list[Any]:
         calls: dict[str | None, ToolCall] = {}
@@ -72,7 +82,8 @@ class TurnProvider(Provider):
             elif message.role == "tool":
                 blocks.append(self.result_block(message, old or {}, calls.get(message.call_id)))
             else:
-                blocks += self.blocks(message)
+                blocks += filter(None, self.blocks(message))  # A field of the turn has no block.
+            blocks += origin.markers if origin else ()
         return blocks
 
     def _turns(self, messages: Sequence[Message], read: Sequence[Message]) -> Iterator[list[Message]]:

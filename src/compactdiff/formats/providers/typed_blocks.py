@@ -10,18 +10,25 @@ _Kind = Literal["image", "document", "audio", "reasoning", "other"]
 _TEXT = frozenset({"text", "input_text", "output_text", ""})
 _KINDS: dict[str, _Kind] = {
     **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
-    **dict.fromkeys(("document", "file", "input_file", "text-plain"), "document"),
+    **dict.fromkeys(("document", "file", "input_file", "text-plain", "video", "input_video"), "document"),
     **dict.fromkeys(("audio", "input_audio"), "audio"),
     **dict.fromkeys(("thinking", "redacted_thinking", "reasoning", "reasoning_content"), "reasoning"),
 }
 
 
-def text_or_attachment(block: Json) -> str | Attachment:
+def text_or_attachment(block: Json) -> str | Attachment | None:
     block_type = as_text(block.get("type"))
     if block_type in _TEXT and isinstance(text := block.get("text"), str):
         return text
+    if is_cache_point(block):
+        return None
     kind = _KINDS.get(block_type, "other")
     return Attachment(kind, block_type if kind in ("reasoning", "other") else _label(block))
+
+
+def is_cache_point(block: object) -> bool:
+    """Bedrock's cache marker, which LangChain passes through among its own blocks."""
+    return isinstance(block, dict) and "cachePoint" in block
 
 
 def media_kind(media_type: str) -> _Kind:

@@ -85,6 +85,8 @@ class PydanticAI(ObjectProvider):
                 media_kind(block.media_type if block.kind == "binary" else _FILE_KINDS.get(block.kind, ""))
             )
         kind = getattr(block, "part_kind", None) or getattr(block, "kind", "")
+        if kind == "cache-point":
+            return None
         return str(block.content) if kind in ("text", "text-content") else Attachment("other", str(kind))
 
     def call_block(self, call: ToolCall, old: Any) -> Any:
