@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -65,6 +66,23 @@ class PostgresServer:
         """At once and with no checkpoint, as in a crash."""
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """It holds its lines open and answers nothing, as on a machine that has been paused."""
+        backends = self.run(
+            self.url("postgres"), "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+        )
+        try:
+            self._signal(backends, signal.SIGSTOP)
+            yield
+        finally:
+            self._signal(backends, signal.SIGCONT)
+
+    def _signal(self, backends, number):
+        for (pid,) in [(self._process.pid,), *backends]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def url(self, database, user="tester", password=PASSWORD):
         host = quote(str(self._folder), safe="")

@@ -10,6 +10,8 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
+from threading import current_thread
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -193,3 +195,38 @@ def test_postgres_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.delitem(sys.modules, "compactdiff.store.postgres", raising=False)
     with pytest.raises(ImportError, match=r"\[postgres\]"):
         Store("postgresql:///db")
+
+
+def test_a_locked_store_is_waited_for_once_by_all_that_lead_to_it(store, location):
+    store.save("c", [said("one")])
+
+    def patience():
+        return Store(location, timeout=0.4)._database._timeout
+
+    with connected(location) as other:
+        other.execute("BEGIN")
+        other.execute("UPDATE conversations SET time = 0")
+        assert patience() == 0.4
+        assert "locked" in refusal(Store(location, timeout=0.4).save, "c", [said("two")])
+        assert texts(Store(location, timeout=0.4), "c") == [["one"]]
+        assert patience() == 0.1
+        assert "locked" in refusal(Store(location, timeout=0.4).save, "c", [said("two")])
+    Store(location, timeout=0.4).save("c", [said("three")])
+    assert patience() == 0.4
+
+
+def test_a_frozen_server_is_waited_for_once_and_found_again(postgres, url, monkeypatch):
+    store, dialled_by, connect = Store(f"{url}?connect_timeout=2"), [], psycopg.Connection.connect
+    store.save("c", [said("one")])
+    monkeypatch.setattr(
+        "compactdiff.store.postgres.Connection",
+        SimpleNamespace(connect=lambda *a, **k: dialled_by.append(current_thread()) or connect(*a, **k)),
+    )
+    with postgres.frozen():
+        for _ in range(5):
+            assert "timeout" in refusal(store.get_state, "c", "key")
+            assert "timeout" in refusal(store.save, "c", [said("two")])
+        assert dialled_by.count(current_thread()) == 1
+    dialled_by[-1].join()
+    store.save("c", [said("three")])
+    assert texts(store, "c") == [["one"], ["three"]]

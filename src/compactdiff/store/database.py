@@ -16,6 +16,11 @@ Row = Sequence[Any]
 Work = Literal["migration", "event"]
 
 _MOST_PARAMETERS = 500
+GLANCE = 0.1
+"""The seconds given to a store that has already been waited for in vain."""
+
+_stalled: set[tuple[str, float, bool]] = set()
+"""The name and time-out of each such store, and whether it was for writing. Many Stores may lead to one."""
 
 
 class StoreError(CompactdiffError):
@@ -63,8 +68,9 @@ def within(conversation: int | None) -> str:
 class Database(ABC):
     """Runs one transaction at a time, on a schema that is up to date."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, timeout: float) -> None:
         self.name = name
+        self._patience = timeout
         self._lock = threading.RLock()
         self._failures: dict[bool, tuple[float, str]] = {}
         with _REGISTRY_LOCK:
@@ -118,6 +124,12 @@ class Database(ABC):
     def error(self, problem: str) -> StoreError:
         return StoreError(f"the store at {self.name} {problem}")
 
+    @property
+    def _timeout(self) -> float:
+        """How long to wait for a lock: in full once, and then hardly at all until the store is back."""
+        is_stalled = any((self.name, self._patience, write) in _stalled for write in (True, False))
+        return min(GLANCE, self._patience) if is_stalled else self._patience
+
     @contextmanager
     def _turn(self, *, write: bool) -> Iterator[None]:
         """Threads that queued behind a failure share it, so that their time-outs do not add up."""
@@ -126,11 +138,15 @@ class Database(ABC):
             failed, message = self._failures.get(write, (asked, ""))
             if failed > asked:
                 raise StoreError(message)
+            started = time.monotonic()
             try:
                 yield
             except StoreError as error:
                 self._failures[write] = time.monotonic(), str(error)
+                if time.monotonic() - started > self._timeout / 2:
+                    _stalled.add((self.name, self._patience, write))
                 raise
+            _stalled.difference_update((self.name, self._patience, kind) for kind in (write, False))
 
     def _version(self, transaction: Transaction) -> int:
         version = transaction.version()

@@ -1,13 +1,15 @@
 """The store in the schema `compactdiff` of a PostgreSQL database."""
 
 import re
+import selectors
+import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from compactdiff.context.errors import InputError, MissingExtraError
 from compactdiff.context.text import shorten
-from compactdiff.store.database import Database, Row, Transaction, Work
+from compactdiff.store.database import GLANCE, Database, Row, Transaction, Work
 
 try:
     import psycopg
@@ -21,6 +23,7 @@ Options = dict[str, str | int | None]
 # One lock for both would deadlock: a migration takes its own before a conversation's row, an event after.
 _ADVISORY_LOCKS = {"migration": int.from_bytes(b"cdif-mig"), "event": int.from_bytes(b"cdif-evt")}
 _WORDS_A_ROW = 5_000  # A tsvector holds a megabyte.
+_ABANDONED_AFTER = 60_000  # Milliseconds.
 # Without these a server that vanishes holds the agent up for many minutes. The URL may override them.
 _DEFAULTS: Options = {
     "connect_timeout": 3,
@@ -36,6 +39,8 @@ _PROBLEMS = {
     "53100": "has no room; free some disk space on the server",
     "42501": "denies this role what it needs; let it create, or own, the schema compactdiff",
 }
+
+_silent: dict[str, threading.Thread | None] = {}
 
 
 class _Transaction(Transaction):
@@ -85,8 +90,7 @@ class Postgres(Database):
     def __init__(self, url: str, timeout: float) -> None:
         self._options = _DEFAULTS | _parse(url)
         place = ":".join(str(self._options[part]) for part in ("host", "port") if part in self._options)
-        super().__init__(f"postgresql://{place}/{self._options.get('dbname', '')}")
-        self._timeout = timeout
+        super().__init__(f"postgresql://{place}/{self._options.get('dbname', '')}", timeout)
         self._connection: Connection | None = None
 
     def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
@@ -119,14 +123,16 @@ class Postgres(Database):
             f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ, READ ONLY'};"
             "SET LOCAL search_path = compactdiff;"
             f"SET LOCAL lock_timeout = {max(round(self._timeout * 1000), 1)};"
+            # A writer whose machine has vanished must not keep the others out.
+            f"SET LOCAL idle_in_transaction_session_timeout = {_ABANDONED_AFTER if write else 0};"
             "SELECT set_config('synchronous_commit', 'on', true) "
             "WHERE current_setting('synchronous_commit') = 'off'"
         )
         if self._connection is not None:
-            # The server may have restarted since, or dropped the idle connection.
+            # The server may have restarted or frozen since, or dropped the idle connection.
             with suppress(psycopg.Error):
-                self._connection.execute(begin)
-                return self._connection
+                if _begins(self._connection, begin, max(float(self._options["connect_timeout"] or 0), 2)):
+                    return self._connection
             self._disconnect()
         connection = self._connected()
         connection.execute(begin)
@@ -135,7 +141,12 @@ class Postgres(Database):
     def _connected(self) -> Connection:
         if self._connection is None:
             address = make_conninfo("", **self._options | {"client_encoding": "utf8"})
-            self._connection = Connection.connect(address, autocommit=True, prepare_threshold=None)
+            try:
+                _require_awake(address)
+                self._connection = Connection.connect(address, autocommit=True, prepare_threshold=None)
+            except psycopg.errors.ConnectionTimeout:
+                _silent.setdefault(address, None)
+                raise
             self._close = weakref.finalize(self, self._connection.close)
         return self._connection
 
@@ -151,6 +162,39 @@ class Postgres(Database):
             other = f"cannot be used ({shorten(cause, 200)}); check the server and the URL"
             # The driver's exception holds the connection, and with it the password.
             raise self.error(_PROBLEMS.get(error.sqlstate or "", other)) from None
+
+
+def _begins(connection: Connection, begin: str, seconds: float) -> bool:
+    """`execute` would wait without end for a server that holds the line open and says nothing."""
+    wire = connection.pgconn
+    wire.send_query(begin.encode())
+    with selectors.DefaultSelector() as selector:
+        selector.register(wire.socket, selectors.EVENT_READ)
+        if not selector.select(seconds):
+            return False
+    while wire.get_result():
+        pass
+    return wire.transaction_status == psycopg.pq.TransactionStatus.INTRANS
+
+
+def _require_awake(address: str) -> None:
+    """A server that has let a connection time out is tried from a thread, until it answers in any way."""
+
+    def knock() -> None:
+        try:
+            Connection.connect(address).close()
+        except psycopg.errors.ConnectionTimeout:
+            return
+        except psycopg.Error:
+            pass
+        _silent.pop(address, None)
+
+    if address in _silent and not ((knocking := _silent.get(address)) and knocking.is_alive()):
+        knocking = _silent[address] = threading.Thread(target=knock, name="compactdiff-store", daemon=True)
+        knocking.start()
+        knocking.join(GLANCE)
+    if address in _silent:
+        raise psycopg.errors.ConnectionTimeout("connection timeout expired")
 
 
 def _parse(url: str) -> Options:

@@ -59,9 +59,8 @@ class Sqlite(Database):
     """Connects for each transaction, so that it never writes to a file that has been moved or deleted."""
 
     def __init__(self, path: Path, timeout: float) -> None:
-        super().__init__(str(path))
+        super().__init__(str(path), timeout)
         self._path = path
-        self._timeout = timeout
 
     def holders(self, word: str, *, as_prefix: bool) -> tuple[str, str]:
         return "SELECT rowid FROM words WHERE words MATCH ?", f'"{word}"' + "*" * as_prefix

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -155,22 +155,33 @@ class Store:
     def get_state(self, conversation: str, key: str) -> Any:
         """The JSON value that was put under the key, or None."""
         _check_name(key, "state's key")
-
-        def read(transaction: Transaction, owner: int) -> Any:
-            rows = transaction.run("SELECT value FROM states WHERE conversation = ? AND name = ?", owner, key)
-            return decode(rows[0][0]) if rows else None
-
-        return self._read(conversation, read)
+        return self._read(conversation, lambda transaction, owner: _state(transaction, owner, key))
 
     def put_state(self, conversation: str, key: str, value: Any) -> None:
-        _check_name(key, "state's key")
-        data = encode(value)
+        self._put_states(conversation, {key: value}, {})
+
+    def _put_states(
+        self,
+        conversation: str,
+        states: Mapping[str, Any],
+        expected: Mapping[str, Any],
+        draft: Draft | None = None,
+    ) -> bool:
+        for key in states:
+            _check_name(key, "state's key")
+        rows = [(key, encode(value)) for key, value in states.items()]
         with self._writing(conversation) as (transaction, owner):
-            transaction.run(
-                "INSERT INTO states (conversation, name, value) VALUES (?, ?, ?) "
-                "ON CONFLICT (conversation, name) DO UPDATE SET value = excluded.value",
-                *(owner, key, data),
-            )
+            if any(_state(transaction, owner, key) != value for key, value in expected.items()):
+                return False
+            if draft:
+                draft.write(transaction, owner, time.time(), "compaction")
+            for row in rows:
+                transaction.run(
+                    "INSERT INTO states (conversation, name, value) VALUES (?, ?, ?) "
+                    "ON CONFLICT (conversation, name) DO UPDATE SET value = excluded.value",
+                    *(owner, *row),
+                )
+        return True
 
     def delete(self, conversation: str) -> list[Conversation]:
         """Remove all of a conversation. Like the other deletions, it gives what was removed."""
@@ -245,9 +256,33 @@ class Store:
             return read(transaction, None) if transaction else None
 
 
-def open_store(settings: Settings) -> Store:
-    """The store that the settings name. Nothing is opened until it is used."""
-    return Store(settings.store.url, retention_days=settings.store.retention_days)
+StoreOrPlace = Store | Location
+
+
+def open_store(settings: Settings, given: StoreOrPlace = None) -> Store:
+    """The store that was given, or else that the settings name. Nothing is opened until it is used."""
+    if isinstance(given, Store):
+        return given
+    if not isinstance(given, str | os.PathLike | None):
+        raise InputError(f"the store is {given!r}; give a compactdiff.Store, a path or a postgresql:// URL")
+    return Store(settings.store.url if given is None else given, retention_days=settings.store.retention_days)
+
+
+def swap_states(
+    store: Store,
+    conversation: str,
+    states: Mapping[str, Any],
+    *,
+    expected: Mapping[str, Any],
+    originals: tuple[Sequence[Message], Sequence[Any]] = ((), ()),
+) -> bool:
+    """Write states and a batch of originals together, unless another writer has changed what is expected."""
+    return store._put_states(conversation, states, expected, Draft(*originals) if originals[0] else None)
+
+
+def _state(transaction: Transaction, owner: int, key: str) -> Any:
+    rows = transaction.run("SELECT value FROM states WHERE conversation = ? AND name = ?", owner, key)
+    return decode(rows[0][0]) if rows else None
 
 
 def archive_of(store: Store, conversation: str | None) -> StoredArchive:
