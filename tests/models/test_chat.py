@@ -1,3 +1,5 @@
+import os
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
@@ -18,6 +20,7 @@ from compactdiff.models.failures import (
     RefusedReplyError,
     ToolCallReplyError,
 )
+from compactdiff.models.protocols import PROTOCOLS
 
 both_protocols = pytest.mark.parametrize("api", ["openai", "anthropic"])
 
@@ -205,3 +208,67 @@ def test_a_reply_of_another_shape(api, body):
 def test_reasoning_is_not_part_of_the_answer():
     with MockModel("<think>yes? no?</think>\nno") as mock:
         assert chat_model(mock.settings())("hi") == "no"
+
+
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [
+        ("eu.api.openai.com", "max_completion_tokens"),
+        ("shop.openai.azure.com", "max_completion_tokens"),
+        ("shop.services.ai.azure.com", "max_completion_tokens"),
+        ("api.openai.com.example", "max_tokens"),
+    ],
+)
+def test_the_cap_has_the_name_that_the_host_takes(host, name):
+    settings = ModelSettings(name="m", base_url=f"https://{host}/v1", max_output=50)
+    assert PROTOCOLS["openai"].request(settings, "hi").keys() == {"model", "messages", name}
+
+
+def test_a_gateway_that_refuses_the_caps_name_gets_the_other():
+    refusal = Reply("'max_tokens' is not supported. Use 'max_completion_tokens' instead.", status=400)
+    with MockModel(refusal, "ok") as mock:
+        assert chat_model(mock.settings(max_output=50))("hi") == "ok"
+    assert [request.body.get("max_completion_tokens") for request in mock.requests] == [None, 50]
+
+
+@pytest.fixture
+def set_proxy(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return monkeypatch.setenv
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
+def test_a_socks_proxy_carries_the_request(set_proxy, scheme):
+    asked_for = []
+
+    def serve():
+        with listener.accept()[0] as line:
+            line.recv(99)
+            line.sendall(b"\x05\x00")
+            asked_for.append(line.recv(99))
+            line.sendall(b"\x05\x00\x00\x01" + bytes(6))
+            received = b""
+            while not received.endswith(b"}"):
+                received += line.recv(9999)
+            reply = b'{"choices": [{"message": {"content": "ok"}}]}'
+            line.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(reply), reply))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        listener.settimeout(10)
+        set_proxy("ALL_PROXY", f"{scheme}://127.0.0.1:{listener.getsockname()[1]}")
+        pool.submit(serve)
+        assert chat_model(ModelSettings(name="m", base_url="http://model.invalid/v1"))("hi") == "ok"
+    assert b"model.invalid" in asked_for[0]
+
+
+def test_a_proxy_that_cannot_be_used_is_named_and_matters_only_where_it_applies(set_proxy):
+    set_proxy("ALL_PROXY", "socks4://me:Zq81@proxy.invalid")
+    remote = ModelSettings(name="m", base_url="http://model.invalid/v1")
+    with pytest.raises(InputError, match=r"^ALL_PROXY is no usable") as caught:
+        chat_model(remote)
+    assert "Zq81" not in str(caught.value)
+    with MockModel("ok") as mock:
+        assert chat_model(mock.settings())("hi") == "ok"
+    set_proxy("NO_PROXY", "model.invalid")
+    assert chat_model(remote)

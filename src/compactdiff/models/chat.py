@@ -7,7 +7,7 @@ import re
 import time
 import weakref
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from compactdiff.config.settings import ModelSettings
@@ -23,12 +23,17 @@ from compactdiff.models.failures import (
 )
 from compactdiff.models.protocols import PROTOCOLS, ChatProtocol, Reply
 
+if TYPE_CHECKING:
+    import httpx
+
 ChatModel = Callable[[str], str]
 
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
 _QUOTED_BODY = 300
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_CAP_NAMES = ("max_tokens", "max_completion_tokens")
+_THIS_MACHINE = re.compile(r"(?:.+\.)?localhost|127(?:\.\d+){3}|::1|0\.0\.0\.0")
 _ADVICE = {
     401: "check the key",
     403: "check the key",
@@ -62,11 +67,25 @@ class _Endpoint:
         self._key = _key(settings, self._protocol)
         self._label = f"{settings.name} at {_origin(self._url)}"
         # Redirects are not followed: they would take the key and the log somewhere that the user never named.
-        self._client = httpx.Client(headers=self._protocol.headers(self._key), timeout=settings.timeout)
+        self._client = httpx.Client(
+            headers=self._protocol.headers(self._key),
+            timeout=settings.timeout,
+            transport=_transport(self._url),
+        )
         weakref.finalize(self, self._client.close)
 
     def __call__(self, prompt: str) -> str:
         request = self._protocol.request(self._settings, mask_secrets(well_formed(prompt)))
+        try:
+            return self._ask(request)
+        except ModelError as error:
+            # Behind a gateway no address shows which name the model takes for its cap. Its refusal does.
+            if not (error.status == 400 and all(name in error.body for name in _CAP_NAMES)):
+                raise
+        other = dict(zip(_CAP_NAMES, _CAP_NAMES[::-1], strict=True))
+        return self._ask({other.get(key, key): value for key, value in request.items()})
+
+    def _ask(self, request: Mapping[str, object]) -> str:
         for attempt in range(self._settings.retries):
             try:
                 response = self._post(request)
@@ -143,6 +162,31 @@ def _url(settings: ModelSettings, protocol: ChatProtocol) -> str:
     if not is_valid:
         raise InputError("base_url under [model] is not an address; write it as http://localhost:11434/v1")
     return parts._replace(path=protocol.url(parts.path.rstrip("/"))).geturl()
+
+
+def _transport(url: str) -> "httpx.HTTPTransport":
+    """Through the one proxy that applies. httpx alone fails on any that it cannot use, needed or not."""
+    from urllib.request import getproxies, proxy_bypass
+
+    import httpx
+
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if (
+        not proxy
+        or _THIS_MACHINE.fullmatch(parts.hostname or "")
+        or proxy_bypass(parts.netloc.rpartition("@")[2])
+    ):
+        return httpx.HTTPTransport()
+    try:
+        return httpx.HTTPTransport(
+            proxy=re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
+        )
+    except (ValueError, ImportError, httpx.InvalidURL):  # Their words may hold the proxy's password.
+        name = f"{parts.scheme.upper()}_PROXY" if proxies.get(parts.scheme) else "ALL_PROXY"
+        raise InputError(
+            f"{name} is no usable http:// or socks5:// proxy; mend it, or add {parts.hostname} to NO_PROXY"
+        ) from None
 
 
 def _origin(url: str) -> str:

@@ -1,9 +1,15 @@
 """What the OpenAI and Anthropic chat protocols send, and how their replies read."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlsplit
 
 from compactdiff.config.settings import ModelSettings
+
+_OPENAI_HOSTS = re.compile(
+    r"(?:^|\.)(?:api\.openai\.com|(?:(?:openai|cognitiveservices|services\.ai)\.azure|cognitive\.microsoft)\.(?:com|us|cn))$"
+)
 
 
 class Reply(NamedTuple):
@@ -42,7 +48,9 @@ class OpenAi:
         request = _request(settings, prompt)
         if settings.max_output:
             # OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
-            is_vendor = (settings.base_url or self.vendor_url).startswith(self.vendor_url)
+            is_vendor = _OPENAI_HOSTS.search(
+                urlsplit((settings.base_url or self.vendor_url).strip()).hostname or ""
+            )
             request["max_completion_tokens" if is_vendor else "max_tokens"] = settings.max_output
         return request
 
