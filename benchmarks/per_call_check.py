@@ -2,6 +2,7 @@
 
 import copy
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from compactdiff import Compactor, Store
 MESSAGES = 2000
 CALLS = 15
 STEP = 4
+TARGET = 0.5
 ROOMY, TIGHT = 10_000_000, 50_000
 
 
@@ -35,10 +37,14 @@ def main():
         "OpenAI dicts": (plain, TIGHT, list),
         "OpenAI dicts, parsed anew": (plain, TIGHT, lambda messages: json.loads(json.dumps(messages))),
     }
+    ratios = []
     with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch, "store.db")) as store:
         for name, (messages, window, passed) in cases.items():
             ours = milliseconds(Compactor(window, store=store, config={}).prepare, messages, passed)
             print(f"  {name}: {ours:.2f} ({ours / peer:.2f} of trim_messages)")
+            ratios.append(ours / peer)
+    if max(ratios) > TARGET:
+        sys.exit(f"MISSED: the check may take at most {TARGET} of trim_messages")
 
 
 def history(size):

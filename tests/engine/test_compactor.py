@@ -109,7 +109,7 @@ def test_a_restart_resumes_without_asking_the_summariser_again():
 
 
 def test_a_state_from_a_later_version_is_passed_over(caplog):
-    Store().put_state("c", "compactor", {"version": 2})
+    Store().put_state("c", "compactor", {"version": 3})
     assert tokens(CHAT, Compactor(3000, conversation="c").prepare(long_history())) < 3000
     assert "cannot be resumed" in caplog.text
 

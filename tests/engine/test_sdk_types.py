@@ -24,7 +24,7 @@ TASK = "Port the billing module."
 def opening(name):
     return [
         said(name, "user", "Hello."),
-        said(name, "assistant", f"{WORD}\n\n" * 2100),
+        said(name, "assistant", f"{WORD} " * 4100),
         said(name, "user", TASK),
     ]
 

@@ -158,6 +158,8 @@ class TriggerSettings(Section, frozen=True, kw_only=True):
     """A size at which it compacts, if that comes sooner."""
     reserve: Annotated[int, Meta(ge=0)] | None = None
     """Tokens left free; by default 20,000, less in a small window."""
+    ahead: Annotated[float, Meta(gt=0, le=1)] = 0.75
+    """The share of the trigger from which a summariser works in the background; 1 for never."""
     early: tuple[Literal["density", "idle"], ...] = ()
     """Signals on which it may compact sooner."""
     density: Share = 0.3

@@ -1,9 +1,9 @@
-"""`compactdiff.compact`."""
+"""`compactdiff.compact` and `acompact`."""
 
 import hashlib
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from compactdiff.config.loading import Config, load_settings
@@ -11,6 +11,7 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import TokenCounter, count_text
+from compactdiff.engine.bridge import in_a_thread
 from compactdiff.engine.driver import run, with_voices
 from compactdiff.engine.job import Job
 from compactdiff.engine.meter import Meter, count_tools
@@ -19,7 +20,7 @@ from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.choice import choose_strategy
 from compactdiff.formats.snapshots import Snapshot, parse_snapshot
 from compactdiff.models.chat import ChatModel
-from compactdiff.store import Store
+from compactdiff.store import Store, StoreOrPlace, open_store
 
 
 def compact(
@@ -27,7 +28,7 @@ def compact(
     budget: int,
     *,
     summarizer: ChatModel | None = None,
-    store: Store | str | os.PathLike[str] | None = None,
+    store: StoreOrPlace = None,
     conversation: str | None = None,
     strategy: str | BaseCompactor | None = None,
     focus: str | None = None,
@@ -55,8 +56,6 @@ def compact(
     """
     if summarizer is not None and not callable(summarizer):
         raise InputError("the summarizer is not a function; give one that takes a prompt and returns text")
-    if not isinstance(store, Store | str | os.PathLike | None):
-        raise InputError(f"the store is {store!r}; give a compactdiff.Store, a path or a postgresql:// URL")
     snapshot, settings = parse_snapshot(messages), load_settings(config).keeping(keep)
     chosen = choose_strategy(strategy, settings)
     job = make_job(
@@ -69,10 +68,26 @@ def compact(
         count=count,
     )
     with ExitStack() as opened:
-        if isinstance(store, str | os.PathLike):
-            store = opened.enter_context(Store(store, retention_days=settings.store.retention_days))
+        if not isinstance(store, Store | None):
+            store = opened.enter_context(open_store(settings, store))
         name = conversation_name(snapshot.messages) if conversation is None else conversation
         return run(job, chosen, snapshot, store=store, conversation=name)
+
+
+async def acompact(
+    messages: Any,
+    budget: int,
+    *,
+    summarizer: Callable[[str], str | Awaitable[str]] | None = None,
+    **options: Any,
+) -> Compacted:
+    """`compact` in a thread, so that the event loop goes on. An async summariser runs on your loop."""
+    work = partial(compact, messages, budget, **options)
+    return await in_a_thread(
+        lambda bridge: work(
+            summarizer=partial(bridge.call, summarizer) if callable(summarizer) else summarizer
+        )
+    )
 
 
 def make_job(

@@ -1,15 +1,13 @@
 """Call the user's functions, whether or not they are async and whether or not a loop is running."""
 
-import asyncio
-import inspect
 import pkgutil
 import sys
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from compactdiff.context.errors import InputError
+from compactdiff.engine.bridge import Bridge
 
 
 def load_function(name: str) -> Callable[[Any], Any]:
@@ -30,29 +28,8 @@ def load_function(name: str) -> Callable[[Any], Any]:
     return function
 
 
-class Caller:
-    """One loop serves all calls, as async clients are bound to the loop that first used them.
-
-    It runs on a thread of its own, since a notebook or an async test is already running one on this.
-    """
-
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1)
-        self._runner = asyncio.Runner()
-
-    def call(self, what: str, function: Callable[[Any], Any], argument: Any) -> Any:
-        try:
-            result = function(argument)
-            if inspect.isawaitable(result):
-                return self._thread.submit(self._runner.run, _awaited(result)).result()
-        except Exception as error:
-            raise InputError(f"{what} raised {error!r}; mend that and run it again") from error
-        return result
-
-    def close(self) -> None:
-        self._thread.submit(self._runner.close)
-        self._thread.shutdown()
-
-
-async def _awaited(result: Awaitable[Any]) -> Any:
-    return await result
+def called(bridge: Bridge, what: str, function: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return bridge.call(function, argument)
+    except Exception as error:
+        raise InputError(f"{what} raised {error!r}; mend that and run it again") from error

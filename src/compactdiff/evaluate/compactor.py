@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +16,8 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.report import CompactionReport, Report
 from compactdiff.context.session import Compaction, Session
-from compactdiff.evaluate.calling import Caller
+from compactdiff.engine.bridge import Bridge
+from compactdiff.evaluate.calling import called
 from compactdiff.evaluate.fetching import Recall, is_recalled
 from compactdiff.evaluate.probes import Question
 from compactdiff.evaluate.scenarios import Scenario, read_history
@@ -49,15 +49,15 @@ def run_trials(
     history = read_history(scenario.history)
     recall = recall or getattr(getattr(compactor, "__self__", compactor), "recall", None)
     keywords = list(dict.fromkeys([*plan.keywords, *plan.settings.watch.keywords]))
-    with closing(Caller()) as caller:
-        compact = partial(caller.call, "the compactor", compactor)
-        fetch = partial(caller.call, "the recall function", recall) if recall else None
-        for number in range(1, scenario.trials + 1):
-            script = Script(scenario, number, history, keywords, plan.settings.keep)
-            trial = _run_trial(f"trial {number}", compact, fetch, script, scenario, plan)
-            yield trial
-            if trial.stalled:
-                return
+    bridge = Bridge()
+    compact = partial(called, bridge, "the compactor", compactor)
+    fetch = partial(called, bridge, "the recall function", recall) if recall else None
+    for number in range(1, scenario.trials + 1):
+        script = Script(scenario, number, history, keywords, plan.settings.keep)
+        trial = _run_trial(f"trial {number}", compact, fetch, script, scenario, plan)
+        yield trial
+        if trial.stalled:
+            return
 
 
 def _run_trial(

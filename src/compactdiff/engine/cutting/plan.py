@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, takewhile
 
 from compactdiff.context.message import Message
 from compactdiff.context.validity import groups, late_results, steps
@@ -139,17 +140,21 @@ def lasting(messages: Sequence[Message]) -> set[int]:
 
 
 def instructions(job: Job) -> list[int]:
-    """The system messages in mid-conversation that keep their role, newest first. A handoff quotes the rest.
+    """What the program said that stays as it is while small: with the request, or in the system's role.
 
-    Of those that differ only in their numbers, as notes of the time do, it is the latest.
+    Of those that differ only in their numbers, as notes of the time do, the latest. A handoff has the rest.
     """
     messages, room = job.messages, job.budget * _INSTRUCTIONS_SHARE
+    after_request = range(min(current_request(messages), default=len(messages)) + 1, len(messages))
+    beside = takewhile(
+        lambda at: (messages[at].role, messages[at].voice) == ("user", "injected"), after_request
+    )
+    later = (at for at in range(len(messages) - 1, head_size(messages), -1) if is_instruction(messages[at]))
     chosen: dict[str, int] = {}
-    for index in range(len(messages) - 1, head_size(messages), -1):
-        if is_instruction(message := messages[index]) and len(chosen) < _MOST_INSTRUCTIONS:
-            form, size = _NUMBER.sub("", message.text), job.meter.message(message)
-            if form not in chosen and size <= room:
-                chosen[form], room = index, room - size
+    for index in chain(beside, later):
+        form, size = _NUMBER.sub("", messages[index].text), job.meter.message(messages[index])
+        if form not in chosen and size <= room and len(chosen) < _MOST_INSTRUCTIONS:
+            chosen[form], room = index, room - size
     return list(chosen.values())
 
 

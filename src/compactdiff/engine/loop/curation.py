@@ -69,7 +69,8 @@ class Curation:
             with suppress(StoreError):
                 ids = self._sent_whole() | self._unsaved_whole
                 self._store.put_state(self._conversation, _STATE, _SentWhole(1, ids))
-                self._saved_whole, self._unsaved_whole = ids, set()
+                self._unsaved_whole = set()
+        self._saved_whole = None  # Another worker may add to them.
         if not self._before:
             return None
         before, after, self._before, self._after = tuple(self._before), tuple(self._after), [], []

@@ -20,12 +20,12 @@ class Size(NamedTuple):
     """Our estimate of a request."""
 
     tokens: int
-    media_tokens: int = 0
+    attached_tokens: int = 0
     images: int = 0
 
 
 def is_too_few(sent: Size, reported: int) -> bool:
-    text = sent.tokens - sent.media_tokens
+    text = sent.tokens - sent.attached_tokens
     return text > _TOO_SMALL_TO_TELL and reported < _CUT_BELOW * text
 
 
@@ -82,7 +82,7 @@ class Gauge:
             return replace(self, window=min(self.window, max(reported, self.largest_taken)))
         if is_too_few(sent, reported):
             return replace(self, undercounts=True)
-        if reported < _CUT_BELOW * (sent.tokens - sent.media_tokens) or not sent.tokens:
+        if reported < _CUT_BELOW * (sent.tokens - sent.attached_tokens) or not sent.tokens:
             return self
         return replace(self, anchor=(sent.tokens, reported), largest_taken=max(self.largest_taken, reported))
 

@@ -1,6 +1,6 @@
 """The caller's items, each read and counted once however often it is passed again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -19,8 +19,10 @@ class Entry(NamedTuple):
     item: Any
     key: str
     """The same for items that say the same, whatever their cache markers and ids."""
+    shape: str
+    """The same for items that may take each other's place: their roles, and the ids of their calls."""
     tokens: int
-    media_tokens: int
+    attached_tokens: int
     images: int
     is_system: bool
 
@@ -35,14 +37,19 @@ class History:
         self._calls: dict[str | None, ToolCall] = {}
         self._changed: set[int] = set()
         self.entries: list[Entry] = []
+        self.unedited = 0
+        """The first index at which an item has changed since this was set, the system prompt aside."""
 
     def update(self, items: Sequence[Any]) -> None:
         """Comparing with copies, not with the items of last time, also notices an edit in place."""
         copies, entries = self._copies, self.entries
         del copies[len(items) :], entries[len(items) :]
+        self.unedited = min(self.unedited, len(items))
         for index, (item, copy, entry) in enumerate(zip(items, copies, entries, strict=False)):
             if _fields(item) != copy:
                 entries[index], copies[index] = self._enter(index, item), plain_copy(_fields(item))
+                if not entry.is_system or index >= head_of(entries):
+                    self.unedited = min(self.unedited, index)
             elif item is not entry.item and index not in self._changed:
                 entries[index] = Entry(item, *entry[1:])
         for index in range(len(copies), len(items)):
@@ -68,6 +75,7 @@ class History:
         return Entry(
             item,
             " ".join(map(original_id, messages)),
+            repr([(m.role, m.call_id, *(call.id for call in m.calls)) for m in messages]),
             meter.total(messages),
             sum(map(meter.attached, messages)),
             count_images(messages),
@@ -80,8 +88,12 @@ def head_of(entries: Sequence[Entry]) -> int:
     return next((index for index, entry in enumerate(entries) if not entry.is_system), len(entries))
 
 
-def digest(entries: Sequence[Entry]) -> str:
-    return blake2b("\n".join([entry.key for entry in entries]).encode(), digest_size=16).hexdigest()
+def digest(entries: Sequence[Entry], loose: Iterable[int]) -> str:
+    """Of what the items say; for those at the `loose` indices, only of their shape."""
+    keys = [entry.key for entry in entries]
+    for index in loose:
+        keys[index] = entries[index].shape
+    return blake2b("\n".join(keys).encode(), digest_size=16).hexdigest()
 
 
 def plain_copy(value: Any) -> Any:

@@ -3,16 +3,10 @@
 import logging
 from collections.abc import Callable
 
-import msgspec
-
-from compactdiff.context.errors import CompactdiffError
 from compactdiff.context.report import Report
-from compactdiff.engine.loop.checkpoint import Checkpoint
 from compactdiff.engine.recording import record_compaction
 from compactdiff.engine.result import Compacted
 from compactdiff.store import Store
-
-_STATE = "compactor"
 
 _log = logging.getLogger("compactdiff")
 
@@ -22,22 +16,6 @@ class Journal:
         self._store = store
         self._conversation = conversation
         self._said: set[str] = set()
-
-    def load(self) -> Checkpoint | None:
-        try:
-            state: Checkpoint | None = msgspec.convert(
-                self._store.get_state(self._conversation, _STATE), Checkpoint | None
-            )
-        except (CompactdiffError, msgspec.ValidationError) as error:
-            self.warn_once("state", f"the last view cannot be resumed, so a new one will be made: {error}")
-            return None
-        return state
-
-    def save(self, checkpoint: Checkpoint) -> None:
-        try:
-            self._store.put_state(self._conversation, _STATE, checkpoint)
-        except CompactdiffError as error:
-            self.warn_once("state", f"the view was not saved, so a restart will compact anew: {error}")
 
     def tell(self, compacted: Compacted, duration: float, overflow_retries: int) -> None:
         try:

@@ -43,6 +43,7 @@ class Pacer:
         self._sent: Size | None = None
         self._outdated: tuple[int, ...] = ()
         self._looked_at = Size(0)
+        self._looked_ahead = 0
 
     def demand(self, size: Size, *, has_news: bool) -> Demand | None:
         """After a look that led to nothing, the next waits until the view has grown."""
@@ -82,6 +83,26 @@ class Pacer:
             return [aim] if aim < _WORTH_THE_CACHE * size else []
         return sorted({budget for budget in (min(aim, limit), limit, window) if budget < size})
 
+    def is_nearly_due(self, size: Size) -> bool:
+        """True once for each stride by which the view grows towards the trigger."""
+        gauge = self.gauge
+        tokens = gauge.reported(size.tokens)
+        is_near = gauge.settings.ahead * gauge.trigger < tokens <= gauge.trigger
+        if not is_near or 0 <= tokens - self._looked_ahead < _EARLY_STRIDE * gauge.trigger:
+            return False
+        self._looked_ahead = tokens
+        return True
+
+    def budget_ahead(self, job: Job) -> int | None:
+        size = job.meter.total(job.messages)
+        aim = target(job.messages, job.settings, job.meter, size)
+        return aim if aim < _WORTH_THE_CACHE * size else None
+
+    def budget_for_draft(self, job: Job, size: int, aim: int) -> int | None:
+        """With what came after it, a draft must still free a third of what a new compaction would."""
+        trigger = self.gauge.estimate(self.gauge.trigger) - job.tool_tokens
+        return trigger if size <= min(trigger, (aim + 2 * trigger) / 3) else None
+
     def put_off(self, job: Job, demand: Demand, failure: Exception) -> None:
         """Raise the failure, unless the view can be sent as it is."""
         gauge = self.gauge
@@ -93,7 +114,7 @@ class Pacer:
     def compacted(self, before: Size, after: Size) -> None:
         with self._lock:
             self._outdated = (before.tokens, (self._sent or before).tokens)
-            self._sent, self._looked_at = None, after
+            self._sent, self._looked_at, self._looked_ahead = None, after, 0
 
     def sending(self, size: Size, *, is_comparable: bool) -> None:
         """Usage says nothing about our estimate where the server adds to the request or takes from it."""

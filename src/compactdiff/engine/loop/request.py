@@ -10,9 +10,11 @@ from compactdiff.formats.snapshots import Snapshot, parse_snapshot
 
 
 class Request:
-    """A list of messages, or a body that holds one. `tools` and `system` are sent apart from it."""
+    """A list of messages, or a body that holds one. The other arguments are sent apart from it."""
 
-    def __init__(self, value: Any, tools: Sequence[Any] | None = None, system: Any = None) -> None:
+    def __init__(
+        self, value: Any, tools: Sequence[Any] | None = None, system: Any = None, model: str | None = None
+    ) -> None:
         envelope = find_envelope(list(value) if isinstance(value, tuple) else value)
         if envelope is None:
             raise InputError("the input holds no messages; give a list of messages or a request body")
@@ -24,7 +26,7 @@ class Request:
         """The system prompt, where the body has it outside the list."""
         self.tools = (*frame.tools, *(tools or ()))
         self.system = _system_messages(system)
-        self.parameters = envelope.body
+        self.parameters = envelope.body | ({"model": model} if model else {})
 
     def holding(self, items: Sequence[Any]) -> Any:
         """The input with these items in place of its own."""

@@ -1,17 +1,15 @@
 """Call the summariser in parallel, and never wait for it without end."""
 
-import inspect
 import queue
-import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextvars import copy_context
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from compactdiff.config.settings import ModelSettings
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import shorten
+from compactdiff.engine.bridge import Bridge, in_the_background
 from compactdiff.engine.job import Job
 from compactdiff.models.chat import ChatModel, backoff, chat_model
 from compactdiff.models.errors import classify_error
@@ -28,7 +26,7 @@ def summarizer_of(job: Job) -> ChatModel | None:
     """The caller's function, or else the model that the settings name. It fails only with ModelError."""
     if job.summarizer is None:
         return chat_model(job.settings.model)
-    return partial(_with_retries, job.summarizer, job.settings.model)
+    return partial(_with_retries, partial(Bridge().call, job.summarizer), job.settings.model)
 
 
 def ask_all(model: ChatModel, prompts: Sequence[str], at_once: int) -> list[str]:
@@ -64,7 +62,7 @@ def _with_retries(function: ChatModel, settings: ModelSettings, prompt: str) -> 
 def _within(seconds: float, function: ChatModel, prompt: str) -> Any:
     """What the function returned or raised. One that hangs is not tried again: it may still be at work."""
     outcomes: _Outcomes = queue.SimpleQueue()
-    _start(partial(_called, function, prompt), 0, outcomes)
+    _start(partial(function, prompt), 0, outcomes)
     try:
         return outcomes.get(timeout=seconds)[1]
     except queue.Empty:
@@ -72,27 +70,13 @@ def _within(seconds: float, function: ChatModel, prompt: str) -> Any:
 
 
 def _start(work: Callable[[], Any], place: int, outcomes: _Outcomes) -> None:
-    """A daemon thread, as the interpreter waits at exit for those of an executor."""
-
     def run() -> None:
         try:
             outcomes.put((place, work()))
         except BaseException as error:
             outcomes.put((place, error))
 
-    threading.Thread(target=copy_context().run, args=(run,), name="compactdiff-summary", daemon=True).start()
-
-
-def _called(function: Callable[[str], Any], prompt: str) -> Any:
-    reply = function(prompt)
-    if not inspect.isawaitable(reply):
-        return reply
-    import asyncio  # Slow to import.
-
-    async def awaited(pending: Awaitable[Any]) -> Any:
-        return await pending
-
-    return asyncio.run(awaited(reply))
+    in_the_background(run)
 
 
 def _may_pass(error: Exception) -> bool:

@@ -38,7 +38,7 @@ class _Concession(NamedTuple):
     """What is given up to fit, beyond older steps and the length of the newest."""
 
     summaries: bool = False
-    """With them go the system messages that are only text."""
+    """With them go the program's instructions in mid-conversation."""
     request: bool = False
     newest_step: bool = False
 
