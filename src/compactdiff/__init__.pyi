@@ -13,6 +13,7 @@ from compactdiff.curate.code.selection import select as select
 from compactdiff.curate.filtering import filter as filter
 from compactdiff.curate.peeking import peek as peek
 from compactdiff.curate.tools import curation_tools as curation_tools
+from compactdiff.engine.api import acompact as acompact
 from compactdiff.engine.api import compact as compact
 from compactdiff.engine.handoff.notes import Note as Note
 from compactdiff.engine.job import Job as Job
@@ -25,6 +26,7 @@ from compactdiff.evaluate.stand_in import stand_in_summarizer as stand_in_summar
 from compactdiff.formats.base import LogFormat as LogFormat
 from compactdiff.formats.source import Source as Source
 from compactdiff.integrations.clients.wrapping import wrap as wrap
+from compactdiff.integrations.keys import conversation as conversation
 from compactdiff.integrations.watching.functions import watch as watch
 from compactdiff.integrations.watching.watch import LossError as LossError
 from compactdiff.models.errors import classify_error as classify_error
@@ -32,5 +34,6 @@ from compactdiff.monitor.api import start_monitoring as start_monitoring
 from compactdiff.monitor.logs import JsonFormatter as JsonFormatter
 from compactdiff.store import Store as Store
 from compactdiff.store import StoreError as StoreError
+from compactdiff.store.recall_tool import RecallTool as RecallTool
 
 __version__: str

@@ -20,6 +20,7 @@ from scripted_agents import (
 )
 from strict_provider import Reply, StrictProvider
 
+import compactdiff
 from compactdiff import InputError, LossError
 
 os.environ.update(
@@ -200,3 +201,9 @@ def test_a_protected_agent_can_still_be_serialised():
         role="r", goal="g", backstory="b", llm=LLM("gpt-4o", api_key="none", base_url="http://127.0.0.1")
     )
     assert '"recall"' in Watcher().attach(CompactionMiddleware().attach(agent)).model_dump_json()
+
+
+def test_a_blocks_key_leads_the_conversations_name():
+    with StrictProvider(Reader(8), window=WINDOW) as provider, compactdiff.conversation("alice"):
+        kickoff(reader(provider, CompactionMiddleware(summarizer=False)))
+    assert [one.id.split("/")[:2] for one in compactdiff.Store().conversations()] == [["alice", "reader"]]

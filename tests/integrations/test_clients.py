@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from anthropic import Anthropic, AsyncAnthropic, beta_tool
 from compacting_provider import ITEM, SERVER_SUMMARY, CompactingProvider
+from mock_model import MockModel
 from openai import AsyncOpenAI, BadRequestError, OpenAI, Stream
 from scripted_agents import (
     NAME,
@@ -333,3 +334,21 @@ def test_messages_may_be_a_generator(api):
             iter([*history, user(TASK)])
         )
     assert provider.accepted[-1].last.text == TASK
+
+
+def test_a_summary_is_asked_for_with_the_key_and_model_of_the_request_that_needs_it():
+    long = [message for n in range(8) for message in (user(f"Read page {n}."), assistant(page(n)))][:-1]
+    with MockModel(SUMMARY) as mock:
+        client = wrap(
+            OpenAI(base_url=f"{mock.url}/v1", api_key="old"), CompactionMiddleware(3000), conversation="c"
+        )
+        client.chat.completions.create(model="first", messages=long[:1])
+        del mock.requests[:]
+        client.with_options(api_key="new").chat.completions.with_raw_response.create(
+            model="second", messages=long, extra_headers={"X-Tenant": "shop"}, extra_query={"region": "eu"}
+        )
+    *summaries, step = mock.requests
+    assert summaries and SUMMARY in str(step.body)
+    for sent in summaries:
+        assert (sent.headers["authorization"], sent.body["model"]) == ("Bearer new", "second")
+        assert (sent.headers["x-tenant"], sent.path) == ("shop", step.path)

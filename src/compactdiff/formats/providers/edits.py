@@ -26,6 +26,11 @@ def is_sealed(message: Message) -> bool:
     return message.voice == "summary" and (is_block or bool(encrypted_summary(message)))
 
 
+def is_mid_item(message: Message) -> bool:
+    """Whether the message before it was read from the same item."""
+    return isinstance(message.raw, Origin) and message.raw.part > 0
+
+
 def is_edited_by_server(parameters: Mapping[str, Any]) -> bool:
     return any(map(parameters.get, _ON_THE_SERVER))
 

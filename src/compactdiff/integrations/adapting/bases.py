@@ -6,15 +6,16 @@ from typing import Any, Unpack
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.engine.loop.compactor import Compactor
+from compactdiff.integrations.keys import Keyed
 from compactdiff.integrations.protecting import CompactorOptions, Compactors, Restorer, RestorerOptions
-from compactdiff.integrations.protecting.compactors import Summarizer
+from compactdiff.integrations.protecting.compactors import Summarizer, model_name
 from compactdiff.integrations.protecting.restorer import with_reminder
 from compactdiff.integrations.watching import Reading, Watch, WatchOptions
 
 
-class BaseWatcher:
+class BaseWatcher(Keyed):
     def __init__(self, *, conversation: str | None = None, **options: Unpack[WatchOptions]) -> None:
-        self._conversation = conversation
+        self._given_key = conversation
         self._watch = Watch(**options)
 
     @property
@@ -27,7 +28,7 @@ class BaseWatcher:
         return self._watch.report(conversation or self._conversation)
 
 
-class BaseCompactionMiddleware:
+class BaseCompactionMiddleware(Keyed):
     def __init__(
         self,
         window: int | None = None,
@@ -38,7 +39,7 @@ class BaseCompactionMiddleware:
     ) -> None:
         self._compactors = Compactors(window, **options)
         self._summarizer = summarizer
-        self._conversation = conversation
+        self._given_key = conversation
 
     def report(self, conversation: str | None = None) -> Report:
         """All compactions of a conversation; by default of the named one, or the one that ran last."""
@@ -50,12 +51,14 @@ class BaseCompactionMiddleware:
         """`window` is the one that the framework knows; `asking` makes a summariser of one of its models."""
         chosen = model if self._summarizer is None else self._summarizer
         summarizer = None if chosen is False else chosen if callable(chosen) else asking(chosen)
-        return self._compactors.get(conversation, model={"context_window": window}, summarizer=summarizer)
+        return self._compactors.get(
+            conversation, model={"context_window": window, "model": model_name(model)}, summarizer=summarizer
+        )
 
 
-class BasePutBackMiddleware:
+class BasePutBackMiddleware(Keyed):
     def __init__(self, *, conversation: str | None = None, **options: Unpack[RestorerOptions]) -> None:
-        self._conversation = conversation
+        self._given_key = conversation
         self._restorer = Restorer(**options)
 
     def _put_back(

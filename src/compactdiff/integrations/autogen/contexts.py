@@ -90,7 +90,7 @@ class Watcher(BaseWatcher, _Wrapper):
             request = _reading(view)
             readings = request, request if view == history else _reading(history)
         if readings:
-            self._watch.sent(readings[0], self._name, history=readings[1])
+            self._watch.sent(readings[0], self._conversation or self._name, history=readings[1])
         return view
 
 
@@ -113,7 +113,9 @@ class PutBackMiddleware(BasePutBackMiddleware, _Wrapper):
     def _step(self, view: list[LLMMessage], history: list[LLMMessage]) -> list[LLMMessage]:
         with self._restorer.faults.contained("putting back what was lost"):
             messages = AUTOGEN.read_all(view)
-            if restored := self._put_back(messages, Reading.of(messages), self._name, _reading(history)):
+            if restored := self._put_back(
+                messages, Reading.of(messages), self._conversation or self._name, _reading(history)
+            ):
                 return AUTOGEN.write(restored)
         return view
 

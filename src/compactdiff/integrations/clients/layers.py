@@ -47,7 +47,7 @@ class CompactionMiddleware(BaseCompactionMiddleware, Layer):
         if is_truncated or exchange.is_held_by_server(body) or exchange.is_compacted_by_server(body):
             return None
         exchange.conversation = exchange.conversation or self._conversation or self._compactors.name_of(body)
-        model = str(body.get("model"))
+        model = str(exchange.option(body, "model"))
         compactor = self._compactor(exchange.conversation, None, model, lambda name: _asking(exchange, name))
         if body.get("stream"):
             exchange.listeners.append(compactor.record_usage)
@@ -78,20 +78,18 @@ class PutBackMiddleware(BasePutBackMiddleware, Layer):
 def _asking(exchange: Exchange, model: str) -> Summarizer:
     post, api = exchange.post, exchange.api
 
-    def ask(prompt: str) -> Any:
+    def send(prompt: str) -> Any:
         body: Body = {"model": model, "messages": [{"role": "user", "content": prompt}]}
         if api == "responses":
             body = {"model": model, "input": prompt, "store": False}
         if api == "anthropic":
             body["max_tokens"] = _SUMMARY_TOKENS
-        response = post(body=body)
-        return _text_when_done(response) if inspect.isawaitable(response) else _text(response)
+        return post(body=body)
 
-    return ask
+    async def ask(prompt: str) -> str:
+        return _text(await send(prompt))
 
-
-async def _text_when_done(response: Awaitable[Body]) -> str:
-    return _text(await response)
+    return ask if inspect.iscoroutinefunction(post) else lambda prompt: _text(send(prompt))
 
 
 def _text(response: Body) -> str:

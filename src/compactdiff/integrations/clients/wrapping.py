@@ -12,6 +12,7 @@ from compactdiff.integrations.adapting.extending import extend
 from compactdiff.integrations.clients.exchange import Body, Exchange, Layer, Listener, api_of
 from compactdiff.integrations.clients.replies import follow
 from compactdiff.integrations.clients.watcher import Watcher
+from compactdiff.integrations.keys import current_key
 
 _Client = TypeVar("_Client")
 _LISTS = ("messages", "input", "system", "tools")
@@ -69,12 +70,12 @@ def _send(
     api, body = api_of(path), named.get("body")
     if api is None or not isinstance(body, dict):
         return post(**named), []
-    extra = as_dict(as_dict(named.get("options")).get("extra_json"))
+    options = as_dict(named.get("options"))
     exchange = Exchange(
         api=api,
-        conversation=client.compactdiff_conversation,
-        extra_body=extra,
-        post=partial(post, cast_to=object),
+        conversation=current_key() or client.compactdiff_conversation,
+        extra_body=as_dict(options.get("extra_json")),
+        post=partial(post, cast_to=object, options=_credentials(options)),
     )
 
     def send(body: Body) -> Any:
@@ -85,6 +86,16 @@ def _send(
         for layer in reversed(client.compactdiff_layers):
             send = partial(getattr(layer, method), exchange, send)
     return send(body), exchange.listeners
+
+
+def _credentials(options: dict[str, Any]) -> dict[str, Any]:
+    """A request's own headers and query, but for those by which the SDK tells itself what to return."""
+    headers = {
+        name: value
+        for name, value in dict(options.get("headers") or {}).items()
+        if not any(word in name.lower() for word in ("stainless", "idempotency"))
+    }
+    return {"headers": headers} | {name: options[name] for name in ("params", "security") if name in options}
 
 
 def _is_other_iterable(key: str, value: Any) -> bool:

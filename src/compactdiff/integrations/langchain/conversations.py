@@ -5,6 +5,8 @@ from typing import Any
 
 from langchain_core.runnables import ensure_config
 
+from compactdiff.integrations.keys import current_key
+
 SUMMARISING = {"lc_source": "summarization"}
 """How LangChain labels both a summariser's call and the message that holds its summary."""
 
@@ -13,7 +15,7 @@ _TOOL_NODE = "tools:"
 
 def conversation_of(metadata: Mapping[str, Any]) -> str | None:
     """The thread's id. An agent that runs inside a tool is a subagent, and each such run has its own key."""
-    thread = metadata.get("thread_id", metadata.get("session_id"))
+    thread = current_key() or metadata.get("thread_id", metadata.get("session_id"))
     if thread is None:
         return None
     *outer, _ = str(metadata.get("langgraph_checkpoint_ns", "")).split("|")

@@ -6,12 +6,13 @@ from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
+from compactdiff.config.settings import Settings
 from compactdiff.curate.peeking import DEFAULT_BUDGET
 from compactdiff.curate.roots import Location, Roots
 from compactdiff.curate.tool import Tool
 from compactdiff.curate.tools import Shelf, tools_on
 from compactdiff.integrations.langchain.conversations import current_conversation
-from compactdiff.store import Store
+from compactdiff.store import Store, StoreOrPlace, open_store
 from compactdiff.store.originals import Original
 
 
@@ -19,7 +20,7 @@ def curation_tools(
     roots: Location | Iterable[Location],
     *,
     budget: int = DEFAULT_BUDGET,
-    store: Store | None = None,
+    store: StoreOrPlace = None,
     images: bool = False,
 ) -> list[BaseTool]:
     """The three tools, which read only below `roots` and answer within `budget` tokens.
@@ -28,7 +29,7 @@ def curation_tools(
         store: That of the middleware. The tools then also take the recall ids of the running thread.
         images: Whether the model takes pictures from a tool. OpenAI's Chat Completions does not.
     """
-    shelf = Shelf(Roots(roots), partial(_of_this_thread, store) if store else None)
+    shelf = Shelf(Roots(roots), partial(_of_this_thread, open_store(Settings(), store)) if store else None)
     return [_wrapped(tool, images) for tool in tools_on(shelf, budget).values()]
 
 

@@ -7,6 +7,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.base import coerce_to_runnable
 
+from compactdiff.integrations.keys import current_key
 from compactdiff.integrations.langchain.conversations import current_conversation
 from compactdiff.integrations.protecting import Restorer, RestorerOptions
 from compactdiff.integrations.watching import new_name
@@ -36,13 +37,15 @@ def put_back(compaction: Any, conversation: str | None = None, **options: Unpack
         from compactdiff.integrations.langchain.memory import with_step
 
         name = conversation or new_name()
-        return with_step(compaction, lambda view, history: restorer.restore(view, name, history=history))
+        return with_step(
+            compaction, lambda view, history: restorer.restore(view, current_key() or name, history=history)
+        )
     trimmer: Runnable[Messages, Messages] = coerce_to_runnable(compaction)
 
     def trim(given: Any) -> Any:
         history = convert_to_messages(given)
         view = restorer.restore(
-            trimmer.invoke(history), conversation or current_conversation(), history=history
+            trimmer.invoke(history), current_key() or conversation or current_conversation(), history=history
         )
         return convert_to_messages(view)
 

@@ -9,6 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
 from compactdiff.context.report import Report
+from compactdiff.integrations.keys import current_key
 from compactdiff.integrations.langchain.conversations import (
     conversation_of,
     current_conversation,
@@ -54,7 +55,7 @@ class Watcher(BaseCallbackHandler):
         name = conversation or new_name()
 
         def watch(view: list[BaseMessage], history: list[BaseMessage]) -> list[BaseMessage]:
-            self._watch.sent(view, name, history=history)
+            self._watch.sent(view, current_key() or name, history=history)
             return view
 
         return with_step(memory, watch)

@@ -12,6 +12,7 @@ from agents.run import CallModelData, ModelInputData
 from compactdiff.audit.alignment import content_key
 from compactdiff.formats.fields import as_dict, as_text
 from compactdiff.integrations.adapting.bases import BasePutBackMiddleware, BaseWatcher
+from compactdiff.integrations.keys import Keyed
 from compactdiff.integrations.protecting import RestorerOptions
 from compactdiff.integrations.watching import Reading, WatchOptions, read_request
 from compactdiff.integrations.watching.faults import Faults
@@ -35,9 +36,7 @@ def _only_adds_reminders(request: Reading, history: Reading) -> bool:
     return len(items) > len(history.items) and [i for i in items if not _is_reminder(i)] == history.items
 
 
-class _Wrapper(ABC):
-    _conversation: str | None
-
+class _Wrapper(Keyed, ABC):
     def __init__(self, filter: _Filter | None, session: Session | None, faults: Faults) -> None:
         self._filter = filter
         self._session = session

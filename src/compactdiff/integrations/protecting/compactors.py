@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.report import Report
 from compactdiff.engine.loop.compactor import Compactor
+from compactdiff.engine.loop.compactor import Summarizer as Summarizer
 from compactdiff.engine.loop.curation import ResultFilter
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
@@ -17,13 +18,12 @@ from compactdiff.integrations.watching.reading import Reading, read_request
 from compactdiff.integrations.watching.recent import MOST_CONVERSATIONS, Recent
 from compactdiff.integrations.watching.sorting import new_name
 from compactdiff.integrations.watching.watch import empty_report
-from compactdiff.store import Store, open_store
+from compactdiff.store import StoreOrPlace, open_store
 from compactdiff.store.recall_tool import RecallTool
-
-Summarizer = Callable[[str], str | Awaitable[str]]
 
 ASSUMED_WINDOW = 128_000
 _WINDOW_NAMES = ("num_ctx", "max_input_tokens", "context_window", "context_window_size")
+_MODEL_NAMES = ("model_name", "model", "model_id")
 _WINDOW_HOLDERS = ("profile", "model_info")
 
 _log = logging.getLogger("compactdiff")
@@ -32,7 +32,7 @@ _log = logging.getLogger("compactdiff")
 class CompactorOptions(TypedDict, total=False):
     """The options of `Compactor` that hold for every conversation, for adapters to pass on."""
 
-    store: Store | None
+    store: StoreOrPlace
     strategy: str | BaseCompactor | None
     config: Config
     keep: Iterable[str]
@@ -53,7 +53,7 @@ class Compactors:
 
     def __init__(self, window: int | None = None, **options: Unpack[CompactorOptions]) -> None:
         self._settings = load_settings(options.get("config")).keeping(options.get("keep", ()))
-        self.store = options.get("store") or open_store(self._settings)
+        self.store = open_store(self._settings, options.get("store"))
         self._options: CompactorOptions = {**options, "keep": (), "store": self.store}
         self._window = window
         self._compactors: Recent[tuple[str, int], Compactor] = Recent()
@@ -61,14 +61,15 @@ class Compactors:
         self._lock = threading.Lock()
         self._has_warned = False
         # A bad option fails here, not in mid-run.
-        self._make("check", ASSUMED_WINDOW if window is None else window, None)
+        self._make("check", ASSUMED_WINDOW if window is None else window, is_summarised=False)
 
     def get(self, conversation: str, *, model: Any = None, summarizer: Summarizer | None = None) -> Compactor:
-        """`summarizer` counts only when the Compactor is made: for a new conversation, or a new window."""
+        """For one request: the next may come with another key or model, and its summary is then by those."""
         window = self._window or infer_window(model) or self._assumed_window()
-        return self._compactors.get(
-            (conversation, window), lambda: self._make(conversation, window, summarizer)
+        compactor = self._compactors.get(
+            (conversation, window), lambda: self._make(conversation, window, is_summarised=bool(summarizer))
         )
+        return compactor.with_options(summarizer=summarizer, model=model_name(model))
 
     def name_of(self, history: Any) -> str:
         """Name a conversation that has no key: after the history which this one extends, or else anew.
@@ -95,14 +96,14 @@ class Compactors:
         name = conversation or next(reversed(self._compactors.held()), ("", 0))[0]
         return (self.store.report(name) if name else None) or empty_report(name)
 
-    def _make(self, conversation: str, window: int, summarizer: Summarizer | None) -> Compactor:
+    def _make(self, conversation: str, window: int, *, is_summarised: bool) -> Compactor:
         settings = self._settings
-        if summarizer:  # It is the agent's own model as a rule, so its prompts must fit that window too.
+        if is_summarised:  # It is the agent's own model as a rule, so its prompts must fit that window too.
             settings = replace(
                 settings, model=replace(settings.model, window=min(window, settings.model.window))
             )
         options: CompactorOptions = {**self._options, "config": settings}
-        return Compactor(window, conversation=conversation, summarizer=summarizer, **options)
+        return Compactor(window, conversation=conversation, **options)
 
     def _assumed_window(self) -> int:
         if not self._has_warned:
@@ -118,6 +119,11 @@ def infer_window(model: Any) -> int | None:
     holders = (model, *(_field(model, name) for name in _WINDOW_HOLDERS))
     sizes = (_field(holder, name) for holder in holders for name in _WINDOW_NAMES)
     return next((size for size in sizes if isinstance(size, int) and size > 1), None)
+
+
+def model_name(model: Any) -> str | None:
+    names = (model, *(_field(model, name) for name in _MODEL_NAMES))
+    return next((name for name in names if isinstance(name, str)), None)
 
 
 def _field(holder: Any, name: str) -> Any:

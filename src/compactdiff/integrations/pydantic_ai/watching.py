@@ -16,12 +16,12 @@ from pydantic_ai.settings import ModelSettings
 
 from compactdiff.context.message import Message
 from compactdiff.integrations.adapting.bases import BasePutBackMiddleware, BaseWatcher
+from compactdiff.integrations.keys import Keyed
 from compactdiff.integrations.pydantic_ai.messages import PYDANTIC_AI, instructions_of, is_server_summary
 from compactdiff.integrations.watching import Reading
 
 
-class _Step(AbstractCapability[Any]):
-    _conversation: str | None
+class _Step(Keyed, AbstractCapability[Any]):
     _history: Sequence[ModelMessage] = ()
 
     @abstractmethod
@@ -35,7 +35,7 @@ class _Step(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own = copy(self)
-        own._conversation = self._conversation or ctx.conversation_id
+        own._given_key = self._conversation or ctx.conversation_id
         return own
 
     async def wrap_model_request(

@@ -9,19 +9,20 @@ from typing import Any, Self, TypeVar, Unpack, cast, overload
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
+from compactdiff.integrations.keys import Keyed
 from compactdiff.integrations.watching.reading import Reading, read_request
 from compactdiff.integrations.watching.watch import Watch, WatchOptions
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class Watching:
+class Watching(Keyed):
     """A decorator for a compaction function, or a context manager round one compaction."""
 
     def __init__(self, messages: Any, conversation: str | None, watch: Watch) -> None:
         self.after = messages
         """Set this in the block, unless the messages are changed in place."""
-        self._conversation = conversation
+        self._given_key = conversation
         self._watch = watch
         self._before: Reading | None = None
 
