@@ -298,6 +298,13 @@ def test_thinking_follows_the_rule_of_the_model(fields, is_wanted_back):
         assert view[-1] == items[-1]
 
 
+@pytest.mark.parametrize(("model", "stays"), [("claude-opus-4.8", True), ("claude-opus-5.5", False)])
+def test_so_does_thinking_in_a_gateways_shape_or_for_a_model_named_apart(model, stays):
+    items = history("openai-chat")
+    items[-2]["reasoning_details"] = [{"type": "reasoning.text", "text": "Hm.", "signature": "signed"}]
+    assert ("signed" in str(Compactor(2500).with_options(model=model).prepare(items))) == stays
+
+
 def test_a_turn_that_opened_with_thinking_still_does():
     items = thinking_loop([0])
     for view in views("anthropic", items):

@@ -90,12 +90,12 @@ def test_a_deleted_conversation_has_its_originals_stored_again():
     compactor.prepare(chat(12)[:-1])
     compactor.store.delete("c")
     compactor.prepare(chat(13)[:-1])
-    assert "value_0" in compactor.recall(query="value_0")
+    assert "value_0 = compute(7)" in compactor.recall(query="value_0")
 
 
 def test_a_path_is_a_store(tmp_path):
     Compactor(3000, conversation="c", store=tmp_path / "a.db").prepare(chat(12)[:-1])
-    assert Store(tmp_path / "a.db").search("value_0", "c")
+    assert "value_0 = compute(7)" in compactdiff.RecallTool(tmp_path / "a.db", "c")(query="value_0")
     with pytest.raises(InputError, match="give"):
         Compactor(3000, store=7)
 
@@ -237,7 +237,7 @@ def test_acompact_runs_an_async_summariser_on_the_callers_loop():
         )
 
     assert "turned out to be in order" in handoff(asyncio.run(main()).messages)
-    assert "value_0" in compactdiff.RecallTool(Store(), "c")(query="value_0")
+    assert Store().search("value_0", "c")
 
 
 def test_without_a_loop_of_the_callers_one_loop_serves_every_summary():

@@ -226,3 +226,18 @@ def test_each_classic_memory_is_watched_and_protected(kind, return_messages, loa
     protected.clear()
     assert NAME not in str(protected.load_memory_variables({}))
     assert protected.chat_memory.messages == []
+
+
+@pytest.mark.parametrize(("model", "stays"), [("claude-sonnet-4-5", True), ("claude-opus-5-5", False)])
+def test_thinking_follows_the_rule_of_the_agents_model(model, stays):
+    from langchain_anthropic import ChatAnthropic
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+    call = AIMessage([thinking], tool_calls=[{"id": "c", "name": "read_log", "args": {}}])
+    history = [HumanMessage(RULE), AIMessage("word " * 5000), HumanMessage("Read."), call]
+    with StrictProvider(window=4000) as provider:
+        claude = ChatAnthropic(model=model, base_url=provider.url, api_key="none", max_tokens=100)
+        agent = create_agent(claude, middleware=[CompactionMiddleware(4000, summarizer=False)])
+        agent.invoke({"messages": [*history, ToolMessage("ok", tool_call_id="c")]})
+    assert ("signed" in str(provider.accepted[-1].body)) == stays

@@ -23,7 +23,8 @@ Options = dict[str, str | int | None]
 # One lock for both would deadlock: a migration takes its own before a conversation's row, an event after.
 _ADVISORY_LOCKS = {"migration": int.from_bytes(b"cdif-mig"), "event": int.from_bytes(b"cdif-evt")}
 _WORDS_A_ROW = 5_000  # A tsvector holds a megabyte.
-_ABANDONED_AFTER = 60_000  # Milliseconds.
+# One whose machine has vanished must not keep the others out.
+_GIVE_UP_ON_A_WRITER = "SET LOCAL idle_in_transaction_session_timeout = '60s';"
 # Without these a server that vanishes holds the agent up for many minutes. The URL may override them.
 _DEFAULTS: Options = {
     "connect_timeout": 3,
@@ -123,8 +124,7 @@ class Postgres(Database):
             f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ, READ ONLY'};"
             "SET LOCAL search_path = compactdiff;"
             f"SET LOCAL lock_timeout = {max(round(self._timeout * 1000), 1)};"
-            # A writer whose machine has vanished must not keep the others out.
-            f"SET LOCAL idle_in_transaction_session_timeout = {_ABANDONED_AFTER if write else 0};"
+            f"{_GIVE_UP_ON_A_WRITER if write else ''}"
             "SELECT set_config('synchronous_commit', 'on', true) "
             "WHERE current_setting('synchronous_commit') = 'off'"
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
+from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.offered_tool import OfferedTool
@@ -16,7 +17,7 @@ from compactdiff.store.encoding import iso_time
 from compactdiff.store.lookup import StoredArchive
 from compactdiff.store.originals import ID_PATTERN, original_id
 from compactdiff.store.search import DATA, RELATIONS, Found, Models, Search
-from compactdiff.store.store import Store, archive_of
+from compactdiff.store.store import StoreOrPlace, archive_of, open_store
 from compactdiff.text.ranking import Span, passage
 
 TOOL_NAME = "recall"
@@ -53,11 +54,11 @@ class RecallTool(OfferedTool):
     description = DESCRIPTION
 
     def __init__(
-        self, store: Store, conversation: str, *, max_tokens: int = 2_000, models: Models | None = None
+        self, store: StoreOrPlace, conversation: str, *, max_tokens: int = 2_000, models: Models | None = None
     ) -> None:
         if not isinstance(conversation, str):  # None would search every conversation.
             raise TypeError("a recall tool needs the name of its conversation")
-        self._store = store
+        self._store = open_store(Settings(), store)
         self._conversation = conversation
         self._max_tokens = max_tokens
         self._models = models

@@ -48,10 +48,10 @@ def fit_to_edit(
     messages: Sequence[Message], parameters: Mapping[str, Any], changed: Callable[..., Message]
 ) -> Iterator[Message]:
     """Without the thinking that any edit before it would make invalid."""
-    is_bound = _binds_thinking(parameters)
+    is_bound = _bound_thinking(parameters)
     for message in messages:
-        if is_bound and any(map(is_thinking, message.attachments)):
-            valid = tuple(item for item in message.attachments if not is_thinking(item))
+        if any(map(is_bound, message.attachments)):
+            valid = tuple(item for item in message.attachments if not is_bound(item))
             ties = tuple(tie for tie in message.ties if tie != OPEN_TURN)
             if valid or message.calls or message.text.strip():
                 yield changed(message, attachments=valid, ties=ties)
@@ -76,15 +76,17 @@ def wire_item(message: Message) -> object:
     )
 
 
-def _binds_thinking(parameters: Mapping[str, Any]) -> bool:
+def _bound_thinking(parameters: Mapping[str, Any]) -> Callable[[Attachment], bool]:
     """From 5.1 on Claude signs its thinking together with all before it. Earlier models want it back whole.
 
     With no sign of the model it is taken as bound: that error would last, and a missing block's does not.
     """
     model = as_text(parameters.get("model") or parameters.get("modelId")).lower()
     if version := _CLAUDE.search(model):
-        return (int(version[1]), int(version[2] or 0)) >= _BOUND_FROM
+        binds = (int(version[1]), int(version[2] or 0)) >= _BOUND_FROM
+        return lambda item: binds and item.kind == "reasoning"  # A gateway may have given it any shape.
     holder = as_dict(parameters.get("additionalModelRequestFields")) or parameters
     thinking = as_dict(holder.get("thinking"))
     has_fixed_budget = thinking.get("type") == "enabled" and "block_binding" not in thinking
-    return not (has_fixed_budget or _SHAPED_LIKE_CLAUDE.search(model))
+    binds = not (has_fixed_budget or _SHAPED_LIKE_CLAUDE.search(model))
+    return lambda item: binds and is_thinking(item)
