@@ -30,7 +30,7 @@ def last_request(middleware_for):
         model = ChatOpenAI(model="gpt-4o", base_url=provider.base_url, api_key="none")
         agent = create_agent(model, [read_log], middleware=[middleware_for(model)])
         agent.invoke({"messages": TASK}, {"callbacks": [Watcher(notice=True)]})
-    return provider.accepted[-1].text
+    return [sent for sent in provider.accepted if sent.tools][-1].text
 
 
 own = last_request(

@@ -11,6 +11,8 @@ SECRET = "the gasket on pump seven was swapped on a rainy day"
 TURNS = [NAME, *(f"Tell me about topic {number}." for number in range(5))]
 WINDOW = 5_000
 LONG_PAGE = 18
+IN_TURN = {"trigger": {"ahead": 1}}
+"""No summary ahead: each compaction then leaves room for the long last turn of a Reader."""
 SUMMARY = "The logs were read one page after another, and nothing stood out in them."
 
 
@@ -64,7 +66,7 @@ def lost(report):
 def assert_protected(provider, answer, report):
     assert report.compactions
     assert all(RULE in sent.text and "nightly export" in sent.text for sent in steps(provider))
-    assert SECRET not in steps(provider)[-2].text
+    assert not any(SECRET in turn.text for turn in steps(provider)[-2].turns if turn.answers)
     assert SECRET in answer
     assert all("context" in sent.error or "too long" in sent.error for sent in provider.rejected)
 

@@ -65,9 +65,14 @@ def test_a_notice_after_the_last_result_does_not_cost_that_step(name, role, noti
 
 
 def test_an_unread_result_that_is_too_large_is_cut_and_not_dropped_for_a_notice():
-    items = [*history("openai-chat"), *work(20, 1, lines=2000), system("3 turns are left."), user(NOTICES[0])]
+    items = [
+        *history("openai-chat"),
+        *work(20, 1, lines=2000),
+        system("3 turns are left."),
+        *[user(NOTICES[0])] * 5,
+    ]
     view = compact(items, 3000).messages
-    assert [item["role"] for item in view[-4:]] == ["assistant", "tool", "system", "user"]
+    assert [item["role"] for item in view[-8:-4]] == ["assistant", "tool", "system", "user"]
     assert 1000 < tokens("openai-chat", view) <= 3000
 
 

@@ -12,6 +12,7 @@ from sdk_types import CLAUDE
 
 import compactdiff
 from compactdiff import Compactor, InputError, Store
+from compactdiff.engine.bridge import Bridge
 
 from support import ROOT, assistant, system, user
 
@@ -251,3 +252,14 @@ def test_without_a_loop_of_the_callers_one_loop_serves_every_summary():
     for turns in (12, 24):
         compactor.prepare(chat(turns)[:-1])
     assert len(loops) > len(set(loops)) == 1
+
+
+@pytest.mark.parametrize("delay", [0, 0.1])
+def test_a_call_on_a_loop_that_closes_fails_and_does_not_hang(delay):
+    loop = asyncio.new_event_loop()
+    closing = threading.Timer(delay, loop.close)
+    closing.start()
+    if not delay:
+        closing.join()
+    with pytest.raises(RuntimeError, match="closed"):
+        Bridge(loop).call(asyncio.sleep, 0)

@@ -186,11 +186,11 @@ def test_the_agents_own_model_summarises_and_a_restart_sends_the_same_view():
 
     with StrictProvider(Reader(), window=WINDOW) as provider:
         chat(first := agent(), [TASK])
-        before, count = steps(provider)[-2], len(provider.requests)
+        before, count = steps(provider)[-2], len(steps(provider))
         asyncio.run((second := agent()).load_state(asyncio.run(first.save_state())))
         chat(second, ["Thanks."])
     assert SUMMARY in before.text
-    assert provider.requests[count].turns[:2] == before.turns[:2]
+    assert steps(provider)[count].turns[:2] == before.turns[:2]
 
 
 def test_messages_come_back_as_they_were_or_changed_no_further_than_asked():

@@ -228,11 +228,11 @@ def test_the_engine_learns_the_window_keeps_the_task_and_offers_recall(api, way)
 def test_a_restart_sends_the_same_view():
     with StrictProvider(Reader(), window=WINDOW) as provider:
         history = Caller(provider, "chat", CompactionMiddleware(WINDOW), conversation="c").work()
-        before, count = steps(provider)[-1], len(provider.requests)
+        before, count = steps(provider)[-1], len(steps(provider))
         Caller(provider, "chat", CompactionMiddleware(WINDOW), conversation="c").work(
             history=[*history, user("Thanks.")]
         )
-    assert provider.requests[count].turns[:2] == before.turns[:2]
+    assert steps(provider)[count].turns[:2] == before.turns[:2]
     assert provider.rejected == []
 
 

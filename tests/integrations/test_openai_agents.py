@@ -19,6 +19,7 @@ from agents.run import ModelInputData
 from compacting_provider import CompactingProvider
 from openai import AsyncOpenAI, BadRequestError
 from scripted_agents import (
+    IN_TURN,
     NAME,
     RULE,
     SUMMARY,
@@ -203,16 +204,16 @@ def test_the_engine_keeps_the_task_and_answers_recall(window, api, streams, capl
 
 def test_a_named_model_summarises_and_a_restart_sends_the_same_view():
     def agent():
-        middleware = CompactionMiddleware(WINDOW, conversation="c", strategy="summary")
+        middleware = CompactionMiddleware(WINDOW, conversation="c", strategy="summary", config=IN_TURN)
         named = Agent("main", instructions="Read.", model="gpt-4o", tools=[function_tool(page)])
         return middleware.attach(named, OpenAIProvider(openai_client=client_of(provider)))
 
     with StrictProvider(Reader(), window=WINDOW) as provider:
         history = chat(agent(), [TASK]).to_input_list()
-        before, count = steps(provider)[-1], len(provider.requests)
+        before, count = steps(provider)[-1], len(steps(provider))
         chat(agent(), ["Thanks."], history=history)
     assert SUMMARY in before.text
-    assert provider.requests[count].turns[:2] == before.turns[:2]
+    assert steps(provider)[count].turns[:2] == before.turns[:2]
 
 
 def test_one_users_recall_does_not_reach_anothers_messages():

@@ -24,6 +24,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from scripted_agents import (
+    IN_TURN,
     NAME,
     RULE,
     SUMMARY,
@@ -217,15 +218,17 @@ def test_the_engine_keeps_the_task_and_answers_recall(declared, streams):
 
 def test_the_agents_own_model_summarises_and_a_restart_sends_the_same_view():
     def agent():
-        return agent_of(provider, CompactionMiddleware(WINDOW, strategy="summary"), tools=[page])
+        return agent_of(
+            provider, CompactionMiddleware(WINDOW, strategy="summary", config=IN_TURN), tools=[page]
+        )
 
     with StrictProvider(Reader(), window=WINDOW) as provider:
         _, history = chat(agent(), [TASK])
-        before, count = steps(provider)[-1], len(provider.requests)
+        before, count = steps(provider)[-1], len(steps(provider))
         saved = ModelMessagesTypeAdapter.dump_json(history)
         chat(agent(), ["Thanks."], ModelMessagesTypeAdapter.validate_json(saved))
     assert SUMMARY in before.text
-    assert provider.requests[count].turns[:2] == before.turns[:2]
+    assert steps(provider)[count].turns[:2] == before.turns[:2]
 
 
 def test_messages_come_back_as_they_were_or_changed_no_further_than_asked():

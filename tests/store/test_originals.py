@@ -185,4 +185,5 @@ def test_retention_is_opt_in_and_spares_all_of_an_active_conversation(
 
 def test_every_field_of_a_message_has_a_place_in_the_store():
     stored_apart = {"time", "line", "raw"}
-    assert {*_Stored.__struct_fields__, *stored_apart} == set(Message.__struct_fields__)
+    read_from_raw = {"ties", "running"}
+    assert {*_Stored.__struct_fields__, *stored_apart, *read_from_raw} == set(Message.__struct_fields__)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _Result = TypeVar("_Result")
+_LOOK_AGAIN = 0.5
 
 
 class Bridge:
@@ -31,15 +32,19 @@ class Bridge:
         if not inspect.isawaitable(value):
             return value
         import asyncio
+        from concurrent.futures import Future, wait
 
-        waiting = _awaited(value)
-        try:
-            future = asyncio.run_coroutine_threadsafe(waiting, self.loop or self._own_loop())
-        except RuntimeError:  # The caller's loop has closed.
-            for never_run in filter(inspect.iscoroutine, (waiting, value)):
-                never_run.close()
-            raise
-        return future.result()
+        loop, waiting = self.loop or self._own_loop(), _awaited(value)
+        future: Future[Any] = Future()
+        with suppress(RuntimeError):
+            future = asyncio.run_coroutine_threadsafe(waiting, loop)
+        while not (loop.is_closed() or wait([future], _LOOK_AGAIN).done):
+            pass
+        if future.done() and not future.cancelled():
+            return future.result()
+        for never_run in filter(inspect.iscoroutine, (waiting, value)):
+            never_run.close()
+        raise RuntimeError("the event loop closed before the call was done")
 
     def _own_loop(self) -> "AbstractEventLoop":
         import asyncio

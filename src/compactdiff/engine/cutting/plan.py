@@ -111,10 +111,11 @@ def last_answer(messages: Sequence[Message]) -> int:
 
 def newest_step(messages: Sequence[Message]) -> range:
     """The last step, and those before it that the model has not seen: results that a reminder follows."""
-    *earlier, last = list(steps(messages))[-_MOST_UNANSWERED:] or [range(0)]
-    start, seen = last.start, last_answer(messages)
+    *earlier, last = list(steps(messages)) or [range(0)]
+    start, seen, turns = last.start, last_answer(messages), 0
     for step in reversed(earlier):
-        if not 0 < seen < step[-1] or messages[step.start].voice == "summary":
+        turns += opens_a_turn(messages[start])
+        if not 0 < seen < step[-1] or turns >= _MOST_UNANSWERED or messages[step.start].voice == "summary":
             break
         start = step.start
     return range(start, len(messages))
