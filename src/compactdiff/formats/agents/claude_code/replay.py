@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from compactdiff.context.message import Message
+from compactdiff.context.message import Message, Voice
 from compactdiff.context.session import Compaction
 from compactdiff.formats.agents.claude_code import compactions
 from compactdiff.formats.agents.claude_code.messages import (
@@ -109,6 +109,8 @@ class Replay:
         )
 
     def _add(self, entry: Entry) -> None:
+        if self._add_from_mod(entry):
+            return
         if entry.type == "assistant" and entry.record.get("isApiErrorMessage") is not True:
             step = self._add_fragment(entry)
         elif entry.type == "compact_boundary":
@@ -124,6 +126,27 @@ class Replay:
             self._steps[entry.uuid] = step
             is_fragment = step.fragments and step.fragments[-1] is entry
             self._lines[entry.uuid] = step.fragments[0].line if is_fragment else entry.line
+
+    def _add_from_mod(self, entry: Entry) -> bool:
+        """A history that a mod has changed is logged whole: its own rows, and copies of the kept ones."""
+        window, original = self._tip.window, as_text(entry.record.get("copyOf"))
+        compaction = window.compaction
+        if self._tip.parent or not compaction or compaction.kind == "prune":
+            return False
+        if original in self._lines:
+            line, after = self._lines[original], compaction.after
+            kept = [m for m in compaction.before if m.line == line and m not in after]
+            window.compaction = replace(compaction, after=(*after, *kept))
+            self._steps[original], self._lines[entry.uuid] = self._tip, line
+        elif entry.type == "user" and entry.record.get("rowSource") == "hook":
+            voice: Voice = "summary" if compaction.hidden_summary else "injected"
+            own = (replace(message, voice=voice, typed=None) for message in read_input(entry))
+            window.compaction = replace(compaction, after=(*compaction.after, *own), hidden_summary=None)
+            self._lines[entry.uuid] = entry.line
+        else:
+            return False
+        self._steps[entry.uuid] = self._tip
+        return True
 
     def _parent(self, entry: Entry) -> _Step:
         """A parent that is missing from the log gives way to the latest step."""

@@ -15,7 +15,8 @@ _TITLE_FIELDS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary"
 _BOOKKEEPING = frozenset(
     {
         *("agent-color", "agent-name", "agent-setting", "api-request", "api-request-blob"),
-        *("api-request-shape", "artifact-autoreact-ledger", "artifact-comment-monitor", "atis-latch"),
+        *("api-request-route", "api-request-shape"),
+        *("artifact-autoreact-ledger", "artifact-comment-monitor", "atis-latch"),
         *("attribution-snapshot", "bridge-session", "continued-in", "cost-state", "data-flow-incomplete"),
         *("data-flow-records", "derived-from", "ended-by-model", "file-history-delta"),
         *("file-history-snapshot", "fork-context-ref", "frame-link", "history-suppression", "last-prompt"),

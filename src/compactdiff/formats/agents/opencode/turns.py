@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from compactdiff.context.message import Attachment, Message, ToolCall
+from compactdiff.formats.agents.resumption import split_amended
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_list, as_text, as_time
 
 PART_TYPES = frozenset(
@@ -85,6 +86,8 @@ def read_assistant(turn: Turn) -> list[Message]:
         attachments=(Attachment("reasoning"),) * len(turn.of_type("reasoning")),
         time=time,
     )
+    if reply.voice == "summary" and not tools:
+        return split_amended(reply)
     return [reply, *(_result(part, time) for part in tools)]
 
 

@@ -62,6 +62,10 @@ class Replay:
             self._add(entry, {**entry.record, "role": _ROLE_OF_ENTRY[entry.type]})
         elif entry.type == "compaction":
             self._compact(entry)
+        elif entry.type == "custom" and entry.record.get("customType") == "compactdiff":
+            # Our extension sends this after the summary, until the next compaction.
+            stored = {"role": "custom", "content": as_dict(entry.record.get("data")).get("text")}
+            self.timeline.context += filter(None, [self.message(stored, entry)])
         elif entry.type == "model_change":
             self._model = as_text(entry.record.get("modelId"))
         elif entry.type == "session_info":
