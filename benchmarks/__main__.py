@@ -14,6 +14,7 @@ ALL = [
     "compaction_speed",
     "watch_overhead",
     "idle_hook",
+    "long_log_hook",
     "report_page",
     "select_index",
     "log_search",

@@ -8,7 +8,7 @@ from statistics import median
 
 from compactdiff.integrations.hooks.installing.command import hook_command
 
-RUNS, TARGET = 40, 3
+RUNS, TARGET = 40, 2
 LONG_REQUEST = {"messages": [{"role": "user", "content": "Which shelf holds the atlases? " * 20}] * 500}
 IDLE = {
     "claude-code": {
@@ -22,21 +22,24 @@ IDLE = {
 
 def main():
     print(f"median CPU time of {RUNS} runs, taken in turns with `python -c pass`")
+    ratios = []
     for agent, event in IDLE.items():
         payload = json.dumps(event | {"session_id": "idle"}).encode()
         empty_command = [sys.executable, "-c", "pass"]
         runs = [(seconds(hook_command(agent), payload), seconds(empty_command, b"")) for _ in range(RUNS)]
         hook, empty = map(median, zip(*runs, strict=True))
+        ratios.append(hook / empty)
         verdict = "met" if hook <= TARGET * empty else "MISSED"
         print(
             f"{agent} {event['hook_event_name']}: {hook * 1000:.1f} ms; empty: {empty * 1000:.1f} ms; "
             f"ratio {hook / empty:.2f} (at most {TARGET}: {verdict})"
         )
+    sys.exit(max(ratios) > TARGET)
 
 
 def seconds(command, payload):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, input=payload, check=True)
+    subprocess.run(command, input=payload, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
