@@ -2,20 +2,32 @@
 
 The live tests run it cut off from the network and from your own settings. It prints the requests as JSON:
 
-    unshare -n sh -c 'ip link set lo up; env -i PATH="$PATH" HOME="$(mktemp -d)" python agent_runs.py AGENT'
+    unshare -n sh -c 'ip link set lo up; env -i PATH=$PATH HOME=$(mktemp -d) python agent_runs.py AGENT MODE'
+
+MODE is one of `hook install`, or `released` for the files that the first release installed.
+With `encrypted` the server compacts for Codex, and with `model` the agent is asked one question as a model.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+from hook_calls import install_released
+
+from compactdiff.integrations.hooks.agents.base import MODES
+from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.models.agents import agent_model
+
 RULE = "Never drop the loans table."
 WITHDRAWN = "Always use tabs for indentation."
 PINNED = "书名必须保留繁体字。"
+FILED = "Call the branches by their street names."
 SUMMARY = "The catalogue is being moved to a new schema"
 # Longer than what any of the agents keeps of the user's messages.
 FILLER = "Here is the list:\n```\n" + "".join(f"shelf {n} atlas {n * 7}\n" for n in range(4000)) + "```"
@@ -28,7 +40,13 @@ PROMPTS = [
     "Read the notes once more.",
     "What is left?",
 ]
+SUMMARY_PROMPTS = (
+    "CONTEXT CHECKPOINT COMPACTION",
+    "Your task is to create a detailed summary",
+    "compaction_trigger",
+)
 HOME = Path.home()
+QUESTION = f"/help 哪个书架放地图？See @{HOME}/project/notes.txt"
 
 
 class Script:
@@ -39,14 +57,16 @@ class Script:
 
     def answer(self, body, is_summary):
         """The text, the tool call and the size of the prompt to report."""
-        self.requests.append({"turn": self.turn, "is_summary": is_summary, "text": "\n".join(strings(body))})
-        if is_summary:
+        text, tools = "\n".join(strings(body)), body.get("tools")
+        self.requests.append({"turn": self.turn, "is_summary": is_summary, "text": text, "tools": tools})
+        if is_summary and self.turn:
             self.summaries += 1
-            return f"<state_snapshot>{SUMMARY} ({self.summaries}).</state_snapshot>", None, 500
+            tag = self.agent.summary_tag
+            return f"<{tag}>{SUMMARY} ({self.summaries}).</{tag}>", None, 500
         self.step += 1
         calls = self.step == 1 and self.turn in (4, 6)
         fills = (self.turn, self.step) in self.agent.full_at
-        return "Done.", self.agent.tool if calls else None, self.agent.full if fills else 2000
+        return f"Done ({self.turn}).", self.agent.tool if calls else None, self.agent.full if fills else 2000
 
 
 def strings(value):
@@ -60,12 +80,14 @@ def strings(value):
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if "countTokens" in self.path:
-            return self.send([{"totalTokens": 1000}], streams=False)
+        if "countTokens" in self.path or "count_tokens" in self.path:
+            return self.send([{"totalTokens": 1000, "input_tokens": 1000}], streams=False)
         protocol = gemini if "contents" in body else responses if "input" in body else chat
         if protocol is chat and "messages" not in body:
             return self.send_error(404)
-        asks_summary = "CONTEXT CHECKPOINT COMPACTION" in json.dumps(body.get("input", [])[-1:])
+        protocol = anthropic if "/v1/messages" in self.path else protocol
+        last = json.dumps((body.get("input") or body.get("messages") or [])[-2:])
+        asks_summary = any(sign in last for sign in SUMMARY_PROMPTS)
         answer = self.server.script.answer(body, asks_summary or not (body.get("tools") or "input" in body))
         streams = body.get("stream") or "streamGenerate" in self.path
         return self.send(protocol(*answer, f"call_{len(self.server.script.requests)}", streams), streams)
@@ -74,8 +96,9 @@ class Model(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.end_headers()
-        for event in map(json.dumps, events):
-            self.wfile.write((f"data: {event}\n\n" if streams else event).encode())
+        for event in events:
+            name, data = f"event: {event['type']}\n" if "type" in event else "", json.dumps(event)
+            self.wfile.write((f"{name}data: {data}\n\n" if streams else data).encode())
 
     def log_message(self, *arguments):
         pass
@@ -101,10 +124,30 @@ def responses(text, tool, tokens, call_id, streams):
             "name": tool[0],
             "arguments": json.dumps(tool[1]),
         }
+    if SUMMARY in text and "encrypted" in sys.argv:
+        item = {"type": "compaction", "encrypted_content": text}
     usage = {"input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10}
     return [
         {"type": "response.output_item.done", "item": item},
         {"type": "response.completed", "response": {"id": call_id, "usage": usage}},
+    ]
+
+
+def anthropic(text, tool, tokens, call_id, streams):
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+    if tool:
+        block = {"type": "tool_use", "id": call_id, "name": tool[0], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(tool[1])}
+    usage = {"input_tokens": tokens, "output_tokens": 10}
+    message = {"id": call_id, "role": "assistant", "model": "scripted", "content": [], "usage": usage}
+    stop = {"stop_reason": "tool_use" if tool else "end_turn"}
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": stop, "usage": usage},
+        {"type": "message_stop"},
     ]
 
 
@@ -128,9 +171,22 @@ class Agent:
     tool, full = ("read", {"path": "notes.txt"}), 125_000
     full_at = ((4, 1), (6, 2))
     """The turns and steps whose replies report a full window: one in mid-turn, one at a turn's end."""
+    summary_tag = "state_snapshot"
+    released_step = ""
+    """What the first release told the user to run."""
 
-    def allow_hook(self):
-        pass
+
+class ClaudeCode(Agent):
+    tool, full = ("Read", {"file_path": str(HOME / "project/notes.txt")}), 199_000
+    summary_tag = "summary"
+
+    def __init__(self, url):
+        os.environ.update(
+            ANTHROPIC_API_KEY="none", ANTHROPIC_BASE_URL=url, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1"
+        )
+
+    def say(self, prompt, resumes):
+        run("claude", "-p", "--autocompact", "200000", *["--continue"] * resumes, stdin=prompt)
 
 
 class Codex(Agent):
@@ -138,11 +194,12 @@ class Codex(Agent):
 
     def __init__(self, url):
         features = ("apps", "plugins", "enable_request_compression")
+        name = "OpenAI" if "encrypted" in sys.argv else "mock"
         lines = [
             'model = "gpt-5.5"\nmodel_provider = "mock"\ncheck_for_update_on_startup = false',
             'sandbox_mode = "danger-full-access"\nanalytics.enabled = false\nfeedback.enabled = false',
-            *(f"features.{name} = false" for name in features),
-            f'[model_providers.mock]\nname = "mock"\nbase_url = "{url}/v1"\nwire_api = "responses"',
+            *(f"features.{each} = false" for each in features),
+            f'[model_providers.mock]\nname = "{name}"\nbase_url = "{url}/v1"\nwire_api = "responses"',
         ]
         write(".codex/config.toml", "\n".join(lines))
 
@@ -156,7 +213,10 @@ class Pi(Agent):
         models = [{"id": "scripted", "contextWindow": 128_000}]
         provider = {"baseUrl": f"{url}/v1", "apiKey": "none", "api": "openai-completions", "models": models}
         write(".pi/agent/models.json", {"providers": {"mock": provider}})
-        write(".pi/agent/settings.json", {"compaction": {"keepRecentTokens": 10}})
+        write(
+            ".pi/agent/settings.json",
+            {"compaction": {"keepRecentTokens": 10}, "defaultProvider": "mock", "defaultModel": "scripted"},
+        )
 
     def say(self, prompt, resumes):
         run("pi", "--offline", "--model", "mock/scripted", *["--continue"] * resumes, "-p", stdin=prompt)
@@ -171,8 +231,8 @@ class OpenCode(Agent):
             "options": {"baseURL": f"{url}/v1", "apiKey": "none"},
             "models": {"scripted": {"limit": {"context": 128_000, "output": 8000}}},
         }
-        config = {"provider": {"mock": provider}, "model": "mock/scripted", "share": "disabled"}
-        write(".config/opencode/opencode.json", config)
+        config = {"provider": {"mock": provider}, "model": "mock/scripted", "permission": {"read": "allow"}}
+        write(".config/opencode/opencode.json", config | {"share": "disabled"})
         for name in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"):
             os.environ[f"OPENCODE_DISABLE_{name}"] = "1"
         os.environ["npm_config_offline"] = "true"  # noqa: SIM112
@@ -188,6 +248,7 @@ class GeminiCli(Agent):
     def __init__(self, url):
         settings = {
             "privacy": {"usageStatisticsEnabled": False},
+            "model": {"name": "gemini-2.5-pro"},
             "general": {"enableAutoUpdate": False},
             "security": {"auth": {"selectedType": "gemini-api-key"}},
         }
@@ -198,11 +259,12 @@ class GeminiCli(Agent):
         os.environ["GEMINI_CLI_NO_RELAUNCH"] = "true"
 
     def say(self, prompt, resumes):
-        run("gemini", "--yolo", "-m", "gemini-2.5-pro", *["--resume", "latest"] * resumes, stdin=prompt)
+        run("gemini", "--yolo", *["--resume", "latest"] * resumes, stdin=prompt)
 
 
 class OpenClaw(Agent):
     full_at = ((4, 2), (6, 2))  # It looks at the usage only when a turn is over.
+    released_step = "openclaw config set plugins.entries.compactdiff.hooks.allowConversationAccess true"
 
     def __init__(self, url):
         models = [{"id": "scripted", "name": "scripted", "contextWindow": 128_000, "maxTokens": 4096}]
@@ -212,15 +274,13 @@ class OpenClaw(Agent):
         agents = {"defaults": defaults | {"workspace": str(Path.cwd())}}
         write(".openclaw/openclaw.json", {"models": {"providers": {"mock": provider}}, "agents": agents})
 
-    def allow_hook(self):
-        run("openclaw", "config", "set", "plugins.entries.compactdiff.hooks.allowConversationAccess", "true")
-
     def say(self, prompt, resumes):
         run("openclaw", "agent", "--local", "--session-id", "catalogue", "--message", prompt)
 
 
 class Hermes(Agent):
     tool, full_at = ("read_file", {"path": "notes.txt"}), GeminiCli.full_at
+    released_step = "hermes plugins enable compactdiff"
 
     def __init__(self, url):
         model = {
@@ -232,14 +292,21 @@ class Hermes(Agent):
         compression = {"protect_first_n": 0, "protect_last_n": 2}
         write(".hermes/config.yaml", {"model": model, "compression": compression})
 
-    def allow_hook(self):
-        run("hermes", "plugins", "enable", "compactdiff")
-
     def say(self, prompt, resumes):
         run("hermes", "chat", "--quiet", "--toolsets", "file", *["--continue"] * resumes, "--query", prompt)
 
 
+PACKAGES = {
+    "claude-code": "npm's @anthropic-ai/claude-code",
+    "codex": "npm's @openai/codex",
+    "pi": "npm's @earendil-works/pi-coding-agent",
+    "opencode": "npm's opencode-linux-x64",
+    "gemini-cli": "npm's @google/gemini-cli",
+    "openclaw": "npm's openclaw",
+    "hermes": "PyPI's hermes-agent",
+}
 AGENTS = {
+    "claude-code": ClaudeCode,
     "codex": Codex,
     "pi": Pi,
     "opencode": OpenCode,
@@ -249,22 +316,75 @@ AGENTS = {
 }
 
 
-def main(name):
+def isolated(name, mode, home):
+    """What this file prints, run in a network namespace of its own and with a bare environment."""
+    program, package = name.partition("-")[0], PACKAGES[name]
+    if not shutil.which(program):
+        pytest.skip(f"needs {program} on PATH, from {package}")
+    if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.call(["unshare", "-rn", "true"]):
+        pytest.skip("needs unshare and ip, to cut the agent off from the network")
+    cut_off = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    clean = ["env", "-i", f"PATH={os.environ['PATH']}", f"HOME={home}"]
+    command = [*cut_off, *clean, sys.executable, __file__, name, mode]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-3000:]
+    return json.loads(result.stdout)
+
+
+def install(name, agent, mode):
+    if mode == "released":
+        install_released(HOME)
+        steps = [f"run: {agent.released_step}"] * bool(agent.released_step)
+    else:
+        run(
+            sys.executable,
+            "-m",
+            "compactdiff",
+            "hook",
+            "install",
+            name,
+            *["--mode", mode] * (mode in MODES),
+        )
+        steps = Installation(name).steps_left(is_installed=True)
+    for step in steps:
+        if step.startswith("run: "):
+            run(*step.split()[1:])
+
+
+def tell_of_hooks(name):
+    """Make our hook leave a file if it is so much as started, or run at any start or prompt."""
+    sign = HOME / "hook-ran"
+    if (path := Installation(name).path).suffix == ".js":
+        signing = f"(await import('node:fs')).writeFileSync({json.dumps(str(sign))}, ''); return {{}};"
+        export = "default" if name == "pi" else "const Compactdiff ="
+        write(path, f"export {export} async () => {{ {signing} }};")
+    else:
+        groups = [{"hooks": [{"type": "command", "command": f"touch {sign}"}]}]
+        events = ["SessionStart", "BeforeModel" if name == "gemini-cli" else "UserPromptSubmit"]
+        write(path, json.loads(path.read_text()) | {"hooks": dict.fromkeys(events, groups)})
+
+
+def main(name, mode):
     write("project/notes.txt", "Shelf 9 holds the maps.\n")
+    write("project/CLAUDE.md", FILED)
     os.chdir(HOME / "project")
     os.environ["PWD"] = str(Path.cwd())
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     agent = AGENTS[name](f"http://127.0.0.1:{server.server_port}")
     script = server.script = Script(agent)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    run(sys.executable, "-m", "compactdiff", "hook", "install", name)
+    install(name, agent, mode)
     run(sys.executable, "-m", "compactdiff", "pin", PINNED)
-    agent.allow_hook()
+    if mode == "model":
+        tell_of_hooks(name)
+        reply = agent_model(name.partition("-")[0], 240)(QUESTION)
+        json.dump([reply, script.requests, (HOME / "hook-ran").exists()], sys.stdout)
+        return agent.say("Hello.", resumes=False)  # To show that the hook runs otherwise.
     for script.turn, prompt in enumerate(PROMPTS, 1):
         script.step = 0
         agent.say(prompt, resumes=script.turn > 1)
-    json.dump(script.requests, sys.stdout)
+    return json.dump(script.requests, sys.stdout)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

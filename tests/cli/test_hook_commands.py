@@ -46,7 +46,63 @@ def test_install_and_doctor_say_what_the_agent_still_needs(command, home):
     assert "hermes plugins enable compactdiff" in command("hook", "install", "hermes").err
     assert "hermes plugins enable compactdiff" in command("doctor").out
     (home / ".hermes/config.yaml").write_text("plugins:\n  enabled: [compactdiff]\n")
-    assert "hermes plugins enable compactdiff" not in command("doctor").out
+    assert "consent; run: hermes config set context.engine compactdiff" in command("doctor").out
+    with (home / ".hermes/config.yaml").open("a") as config:
+        config.write("context:\n  engine: compactdiff\n")
+    assert "run: hermes" not in command("doctor").out
+    assert "run: hermes config set context.engine compressor" in command("hook", "uninstall", "hermes").err
+
+
+def test_the_mode_stays_until_another_is_given(command, home):
+    assert (
+        "compaction.provider compactdiff" in command("hook", "install", "openclaw", "--mode", "replace").err
+    )
+    (home / ".openclaw/openclaw.json").write_text('{contextEngine: "compactdiff", provider: "compactdiff"}')
+    assert "already installed" in command("hook", "install", "openclaw").err
+    assert "hook that replaces its summaries" in command("doctor").out
+    back = command("hook", "install", "openclaw", "--mode", "amend")
+    assert '+const MODE = "amend";' in back.out and "unset agents.defaults.compaction.provider" in back.err
+
+
+def test_preview_prints_only_the_record_of_the_compaction_asked_for(command):
+    first, last = (command("hook", "preview", str(SAMPLE), *flags) for flags in (["--compaction", "1"], []))
+    assert last.out.startswith("[compactdiff reminder]") and "billing.sql" in last.out and last.err == ""
+    assert "billing.sql" in first.out and "monthly totals" not in first.out and "monthly totals" in last.out
+    unread = command("hook", "preview", str(SAMPLE), "--compaction", "1", "--unreadable")
+    assert "0042_invoices.sql" in unread.out and "0042_invoices.sql" not in first.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["install"], "no agent is named"),
+        (["install", "vim"], "no hook for 'vim'"),
+        (["install", "codex", "--mode", "replace"], "lets no hook replace"),
+        (["install", "pi", "--unreadable"], "takes no --unreadable"),
+        (["preview", "--dry-run"], "takes no --dry-run"),
+        (["preview"], "no agent has a compacted session"),
+        (["preview", str(SAMPLE), "--compaction", "3"], "no compaction 3"),
+    ],
+)
+def test_a_bad_hook_command_gets_one_line(command, arguments, cause):
+    result = command("hook", *arguments, status=2)
+    assert (result.out, len(result.err.splitlines())) == ("", 1) and cause in result.err
+
+
+def test_a_global_pin_holds_in_every_project(command, project, home, tmp_path_factory, monkeypatch):
+    command("pin", "--global", "Deploy only from main on Fridays.")
+    command("pin", "Use pnpm.")
+    assert (home / ".compactdiff").stat().st_mode & 0o077 == 0
+    assert command("pin", "--list").out == " 1  Deploy only from main on Fridays.  (global)\n 2  Use pnpm.\n"
+    assert "add --global" in command("pin", "--remove", "1", status=2).err
+    assert "leave out --global" in command("pin", "--global", "--remove", "2", status=2).err
+    monkeypatch.chdir(tmp_path_factory.mktemp("another"))
+    assert (
+        "Pinned by the user: “Deploy only from main on Fridays.”"
+        in command("hook", "preview", str(SAMPLE)).out
+    )
+    command("pin", "--global", "--remove", "1")
+    assert load_settings().keep == ()
 
 
 def test_broken_settings_get_one_line(command, home):

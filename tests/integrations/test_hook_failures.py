@@ -9,6 +9,7 @@ import pytest
 from hook_calls import added, run_hook
 
 from compactdiff.cli.demo import SAMPLE
+from compactdiff.formats.agents.gemini_cli.turns import ACKNOWLEDGEMENT
 from compactdiff.integrations.hooks import state
 from compactdiff.integrations.hooks.installing.command import hook_command
 
@@ -23,7 +24,7 @@ COMPACTED = {"hook_event_name": "SessionStart", "source": "compact", "session_id
         ("claude-code", b""),
         ("codex", b"\xff{"),
         ("pi", b"[1]"),
-        ("gemini-cli", {"hook_event_name": "BeforeModel", "llm_request": 3}),
+        ("gemini-cli", {"hook_event_name": "BeforeModel", "llm_request": ACKNOWLEDGEMENT}),
         ("codex", COMPACTED | {"transcript_path": "gone.jsonl", "cwd": "\0"}),
         ("unheard-of", {}),
     ],
@@ -71,7 +72,7 @@ def test_an_idle_hook_imports_and_writes_nothing_more(agent, event, home):
         return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
     python, *arguments = hook_command(agent)
-    extra = imported(*arguments) - imported("-c", "import json, runpy, zlib")
+    extra = imported(*arguments) - imported("-c", "import gc, json, runpy, zlib")
     assert {name.partition(".")[0] for name in extra} == {"compactdiff"}
     assert list(home.iterdir()) == []
 

@@ -53,17 +53,17 @@ def test_each_hook_installs_once_and_leaves_no_file_behind(agent, home):
     assert Installation(agent).status() == "absent"
     assert install(agent) and not install(agent)
     assert Installation(agent).status() == (
-        "unapproved" if Installation(agent).agent.consent else "installed"
+        "unapproved" if Installation(agent).agent.consents else "installed"
     )
     assert sys.executable in Installation(agent).path.read_text()
     assert uninstall(agent) and not uninstall(agent)
-    assert files(home) == []
+    assert files(home) == [] and not list(home.rglob("compactdiff"))
 
 
 @pytest.mark.parametrize("text", SETTINGS)
 def test_installing_only_adds_and_uninstalling_restores_the_bytes(text, settings, home):
     settings.write_bytes(text.encode())
-    [backup] = install()
+    backup, *_ = install()
     changed = settings.read_bytes().decode()
     characters = iter(changed)
     assert all(character in characters for character in text)
@@ -112,7 +112,7 @@ def test_a_link_and_permissions_are_kept(settings, tmp_path):
     target.write_text("{}")
     target.chmod(0o600)
     settings.symlink_to(target)
-    [backup] = install()
+    backup, *_ = install()
     assert settings.is_symlink() and "PreCompact" in target.read_text()
     assert [path.stat().st_mode & 0o777 for path in (target, backup)] == [0o600, 0o600]
 
@@ -170,7 +170,9 @@ def test_a_project_gets_the_file_that_is_not_shared_and_no_backup(tmp_path):
     local.parent.mkdir()
     local.write_text("{ }")
     install(project=tmp_path)
-    assert files(tmp_path) == [local] and "PreCompact" in local.read_text()
+    mod = tmp_path / ".claude/skills/compactdiff"
+    assert set(files(tmp_path)) - set(files(mod)) == {local} and "PreCompact" in local.read_text()
+    assert "*" in (mod / ".gitignore").read_text().splitlines()
     uninstall(project=tmp_path)
     assert local.read_text() == "{ }"
     with pytest.raises(InputError, match="no hooks for one project"):

@@ -26,7 +26,7 @@ COMMANDS = {
     "serve": "browse every session in a web page, and serve metrics",
     "handoff": "print a whole session's handoff, to paste into a new one",
     "hook": "make a coding agent put back what its compactions lose",
-    "pin": "add a rule that hooks always put back in this project",
+    "pin": "add a rule that hooks always put back",
     "doctor": "say what is installed and found",
     "compact": "make a context fit a budget, and keep what the agent will need",
     "compare": "run the strategies on your own session",

@@ -1,34 +1,85 @@
-"""Make a coding agent put back, after each compaction, the instructions that it lost."""
+"""Make a coding agent put back what each compaction lost, or print what it would put back."""
 
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from compactdiff.cli import output
+from compactdiff.audit.sides import check_number
+from compactdiff.cli import options, output
+from compactdiff.context.errors import InputError
 from compactdiff.integrations.hooks.agents import NAMES
+from compactdiff.integrations.hooks.agents.base import MODES
 from compactdiff.integrations.hooks.installing.installation import Installation
 from compactdiff.render import wording
 from compactdiff.render.doctor import render_change
+from compactdiff.render.terminal import harmless
 
 _SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
+_FOR_INSTALLING = ("mode", "project", "dry_run")
+_FOR_PREVIEW = ("compaction", "unreadable", "session", "keep", "config")
+
+
+class _AgentsOrLog(tuple[str, ...]):
+    """The names to offer. For `preview` the word is a path, so `run` checks it."""
+
+    def __contains__(self, word: object) -> bool:
+        return True
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("action", choices=("install", "uninstall"))
+    parser.add_argument("action", choices=("install", "uninstall", "preview"))
     parser.add_argument(
         "agent",
-        type=lambda name: _SHORT_NAMES.get(name, name),
-        choices=NAMES,
-        metavar="AGENT",
-        help=", ".join(NAMES),
+        nargs="?",
+        choices=_AgentsOrLog(NAMES),
+        metavar="AGENT|LOG",
+        help=f"{', '.join(NAMES)}; for preview, a log (default: the newest compacted session of this folder)",
+    )
+    parser.add_argument(
+        "--mode",
+        choices=MODES,
+        help="add to the agent's summary, or write it in its place (default: as installed, else amend)",
     )
     parser.add_argument("--project", action="store_true", help="for this folder only (default: everywhere)")
     parser.add_argument("--dry-run", action="store_true", help="show the change without making it")
+    parser.add_argument(
+        "--compaction", type=options.positive, metavar="N", help="the one to preview (default: the last)"
+    )
+    parser.add_argument("--unreadable", action="store_true", help="preview as if the summary were encrypted")
+    parser.add_argument("--session", metavar="ID", help="the id of the session to preview, or its start")
+    options.add_settings(parser)
 
 
 def run(arguments: Namespace) -> None:
-    installation = Installation(arguments.agent, Path.cwd() if arguments.project else None)
-    installs, hook = arguments.action == "install", f"The hook for {wording.agent(arguments.agent)}"
+    is_preview = arguments.action == "preview"
+    for name in _FOR_INSTALLING if is_preview else _FOR_PREVIEW:
+        if getattr(arguments, name):
+            raise InputError(f"hook {arguments.action} takes no --{name.replace('_', '-')}; leave it out")
+    if is_preview:
+        _preview(arguments)
+    elif (name := _SHORT_NAMES.get(arguments.agent, arguments.agent)) in NAMES:
+        _change(name, arguments)
+    else:
+        problem = f"there is no hook for {name!r}" if name else "no agent is named"
+        raise InputError(f"{problem}; give one of {', '.join(NAMES)}")
+
+
+def _preview(arguments: Namespace) -> None:
+    from compactdiff.integrations.hooks.reminders import numbered, record_after  # Loads the engine.
+
+    settings = options.read_settings(arguments)
+    inputs = Namespace(log=arguments.agent, after=None, session=arguments.session, masking="secrets")
+    compactions = numbered(session := options.read_inputs(inputs))
+    check_number(number := arguments.compaction or len(compactions), len(compactions))
+    if text := record_after(session, compactions[number - 1], settings, is_unreadable=arguments.unreadable):
+        print(harmless(text) if sys.stdout.isatty() else text)
+    else:
+        output.notice("The hook would add nothing.")
+
+
+def _change(name: str, arguments: Namespace) -> None:
+    installation = Installation(name, Path.cwd() if arguments.project else None, arguments.mode)
+    installs, hook = arguments.action == "install", f"The hook for {wording.agent(name)}"
     changes = installation.to_install() if installs else installation.to_uninstall()
     if not changes:
         output.notice(f"{hook} is {'already' if installs else 'not'} installed in {installation.path}.")
@@ -42,9 +93,10 @@ def run(arguments: Namespace) -> None:
     for change in changes:
         if backup := installation.apply(change):
             output.notice(f"The file as it was is in {backup}.")
-    if not installs:
-        output.notice(f"{hook} is removed.")
-    elif consent := installation.agent.consent:
-        output.notice(f"{hook} is installed, but is skipped until you allow it; {consent.step}")
-    else:
+    if steps := installation.steps_left(is_installed=installs):
+        state = "installed, but needs your consent" if installs else "removed, but the settings still name it"
+        output.notice(f"{hook} is {state}; {'; then '.join(steps)}")
+    elif installs:
         output.notice(f"{hook} is installed. It takes effect in the next session.")
+    else:
+        output.notice(f"{hook} is removed.")

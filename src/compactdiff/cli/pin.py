@@ -1,8 +1,9 @@
-"""Pin a rule for this project: hooks put it back after each compaction, and reports say if it was lost."""
+"""Pin a rule: hooks put it back after each compaction, and reports say if it was lost."""
 
 from argparse import ArgumentParser, Namespace
 
 from compactdiff.cli import output
+from compactdiff.config.loading import own_file
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import one_line
@@ -12,6 +13,9 @@ from compactdiff.render.terminal import harmless
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="TEXT", help="the rule, as the agent should read it")
+    parser.add_argument(
+        "--global", dest="is_global", action="store_true", help="for every project (default: this one)"
+    )
     parser.add_argument("--list", action="store_true", help="list the pinned rules")
     parser.add_argument("--remove", metavar="TEXT|N", help="unpin a rule, by its words or its number")
 
@@ -20,18 +24,19 @@ def run(arguments: Namespace) -> None:
     if bool(arguments.words) + arguments.list + (arguments.remove is not None) > 1:
         raise InputError("give only one of TEXT, --list and --remove")
     if arguments.words:
-        _add(" ".join(arguments.words))
+        _add(" ".join(arguments.words), is_global=arguments.is_global)
     elif arguments.remove is not None:
-        output.notice(f"Unpinned “{remove_pin(arguments.remove)}”.")
+        output.notice(f"Unpinned “{remove_pin(arguments.remove, is_global=arguments.is_global)}”.")
     elif pinned := pins():
-        for number, text in enumerate(pinned, 1):
-            print(f"{number:>2}  {harmless(one_line(mask_secrets(text)))}")
+        for number, (text, path) in enumerate(pinned.items(), 1):
+            scope = "  (global)" if path == own_file() else ""
+            print(f"{number:>2}  {harmless(one_line(mask_secrets(text)))}{scope}")
     else:
         output.notice("No rule is pinned. Add one with: compactdiff pin TEXT")
 
 
-def _add(text: str) -> None:
-    path = add_pin(text)
+def _add(text: str, *, is_global: bool) -> None:
+    path = add_pin(text, is_global=is_global)
     output.notice(f"Pinned in {path}." if path else "That rule is already pinned.")
     if mask_secrets(text) != text:
         output.warn(["the rule seems to hold a secret, which that file now shows and hooks will mask"])

@@ -186,6 +186,8 @@ class HookSettings(Section, frozen=True, kw_only=True):
 
     budget: Annotated[int, Meta(ge=100, le=20_000)] = 2000
     """The most tokens in the record. An agent's own limit on added text also holds."""
+    handoff_budget: Annotated[int, Meta(ge=500, le=50_000)] = 4000
+    """The tokens of the handoff that takes the place of the agent's summary, with `--mode replace`."""
 
 
 class MonitorSettings(Section, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """What an agent runs: its event comes as JSON on standard input. Whatever happens, the exit status is 0."""
 
 import _thread  # `threading` takes a tenth of an idle run to import.
-import json
+import gc
 import os
 import sys
 import time
@@ -14,11 +14,19 @@ _RECORDING_LIMIT = 5
 
 
 def main(name: str) -> None:
+    gc.disable()  # A log makes many objects and no cycles.
     limit = float(os.environ.get("COMPACTDIFF_HOOK_TIMEOUT") or TIME_LIMIT)
     _exit_after(limit, name, f"it took more than {limit:g} seconds")
-    call = Call(name, json.loads(sys.stdin.buffer.read()))
-    if reply := load_agent(name).respond(call):
-        print(reply if isinstance(reply, str) else json.dumps(reply), flush=True)
+    event = sys.stdin.buffer.read()
+    if (agent := load_agent(name)).can_skip(event):
+        return
+    import json
+
+    call = Call(name, json.loads(event))
+    if reply := agent.respond(call):
+        text = reply if isinstance(reply, str) else json.dumps(reply)
+        sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))  # UTF-8, whatever the locale.
+        sys.stdout.flush()
     if call.afterwards:
         _exit_after(_RECORDING_LIMIT, name, None)
         call.afterwards()
@@ -35,10 +43,10 @@ def _exit_after(seconds: float, name: str, failure: str | None) -> None:
 
 
 if __name__ == "__main__":
-    agent = " ".join(sys.argv[1:])
+    named = " ".join(sys.argv[1:])
     try:
-        main(agent)
+        main(named)
     except Exception as error:
-        state.note_failure(agent, error)
+        state.note_failure(named, error)
     finally:
         os._exit(0)  # Also spares the agent the interpreter's shutdown.

@@ -26,7 +26,7 @@ _REQUIREMENT = re.compile(r"([\w.-]+).*extra == .([\w-]+).")
 _FAULTS = {
     "stale": "runs a Python that is gone",
     "different": "is not the one that this compactdiff writes",
-    "unapproved": "is skipped until you allow it",
+    "unapproved": "needs your consent",
 }
 
 
@@ -101,12 +101,12 @@ def _agent(name: str, subject: str) -> Iterator[Check]:
         yield Check(subject, f"{found}, no hook", remedy=install if logs else None)
     for flag, status in hooks.items():
         if status == "installed":
-            yield Check(subject, f"{found}, hook in {places[flag].path}")
+            mode = " that replaces its summaries" * (places[flag].mode == "replace")
+            yield Check(subject, f"{found}, hook{mode} in {places[flag].path}")
         else:
             text = f"{found}, the hook in {places[flag].path} {_FAULTS[status]}"
-            consent = places[flag].agent.consent
-            remedy = consent.step if consent and status == "unapproved" else install + flag
-            yield Check(subject, text, is_problem=True, remedy=remedy)
+            steps = places[flag].steps_left(is_installed=True) if status == "unapproved" else [install + flag]
+            yield Check(subject, text, is_problem=True, remedy="; then ".join(steps))
 
 
 def _last_failure(subject: str) -> Iterator[Check]:

@@ -1,114 +1,201 @@
-"""Read the session that a hook was called for, and work out what to put back."""
+"""Read the session that a hook was called for, and ask the engine what to say to its agent."""
 
 import os
+import shlex
+import shutil
+import sys
 import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from compactdiff.audit.history import History
-from compactdiff.audit.privacy import Mask
-from compactdiff.audit.report import audit_session, judge_instructions
 from compactdiff.config.loading import load_settings
-from compactdiff.config.settings import Settings
+from compactdiff.config.settings import ModelSettings, Settings
 from compactdiff.context.errors import CompactdiffError, InputError
-from compactdiff.context.report import JudgedFact
+from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
+from compactdiff.context.tokens import count_text
+from compactdiff.engine.handoff.labels import MARK as HANDOFF_MARK
+from compactdiff.engine.session import put_back, session_handoff, steering, until, whole_past
+from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import is_reminder
 from compactdiff.formats.logs import log_formats, read_log
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.agents.base import Call
-from compactdiff.integrations.hooks.wording import NOTHING, Reminder, word_reminder, word_steering
-from compactdiff.store import open_store
-from compactdiff.store.events import Record
+from compactdiff.integrations.hooks.agents import NAMES, load_agent
+from compactdiff.integrations.hooks.agents.base import NOTHING, Added, Call
+
+_CHARACTERS_A_TOKEN = 4
+
+
+def numbered(session: Session) -> list[Compaction]:
+    return [compaction for compaction in session.compactions if compaction.kind != "prune"]
+
+
+def record_after(
+    session: Session, compaction: Compaction, settings: Settings, *, is_unreadable: bool = False
+) -> str:
+    """What a hook adds to a compaction in the log, whether or not it has done so already."""
+    added = _reminders_of(compaction)
+    after = [m for m in compaction.after if m not in added and not (is_unreadable and m.voice == "summary")]
+    return _record(session, until(session, compaction), after, settings)
 
 
 class Conversation:
-    """Broken settings still leave the session's own rules, and a missing log the pinned ones."""
+    """Broken settings still leave the session's own record, and a missing log the pinned rules."""
 
     def __init__(self, call: Call) -> None:
-        self._call = call
+        self._call, self._agent = call, load_agent(call.agent)
         self._settings = Settings()
         self._session = Session(id="", format=call.agent)
         with suppress(OSError, ValueError):
             os.chdir(call.field("cwd"))
         try:
             # A model would be slow, and nobody asked for one to be called here.
-            self._settings = replace(load_settings(), judge="lexical")
+            self._settings = replace(load_settings(), judge="lexical", model=ModelSettings())
         except CompactdiffError as error:
             state.note_failure(call.agent, error)
         try:
             self._session = _read_session(call)
         except CompactdiffError as error:
             state.note_failure(call.agent, error)
-        self._compactions = [each for each in self._session.compactions if each.kind != "prune"]
+        self._last = next(reversed(numbered(self._session)), None)
+        self.is_compacted = self._last is not None
 
-    def ends_with_compaction(self) -> bool:
-        """Whether the model has not yet answered since the last compaction in the log."""
-        return bool(self._compactions) and not any(
-            message.role == "assistant" and message.voice == "own"
-            for message in self._compactions[-1].following
-        )
+    def awaits_reminder(self) -> bool:
+        """Whether the log ends with a compaction that neither a hook nor the model has answered."""
+        if self._last is None or _reminders_of(self._last):
+            return False
+        return not any((m.role, m.voice) == ("assistant", "own") for m in self._last.following)
+
+    def is_first_to_ask(self) -> bool:
+        """A hook can be installed both for the user and in the project."""
+        place = f"{len(self._session.compactions)} {len(self._session.messages)}"
+        return not self._session.messages or state.create(self._call.state_name(place), "")
 
     def steering(self) -> str:
         """What to tell the summariser."""
-        return word_steering(*_judged(self._summarised_unseen(), self._settings), self._settings.hook.budget)
+        write = partial(steering, originals(self._session), self._session.messages, self._settings)
+        return _within(write, self._agent.most_steering)
 
-    def reminder(self, already_sent: str = "") -> Reminder:
-        """For the last compaction in the log."""
-        if not self._compactions:
-            return self.reminder_unseen(already_sent)
-        self._call.afterwards = partial(_record, self._session, self._settings)
-        # The kept tail can hold the reminder of an earlier compaction.
-        kept = (message.text for message in self._compactions[-1].after if is_reminder(message))
-        return self._reminder(self._session, "\n".join([already_sent, *kept]))
+    def reminder(self) -> Added:
+        """For the last compaction in the log, unless it has one."""
+        if self._last is None:
+            return self.amendment()
+        self.store_report()
+        if _reminders_of(self._last):
+            return NOTHING
+        return _added(record_after(self._session, self._last, self._settings))
 
-    def reminder_once(self, already_sent: str = "") -> Reminder:
-        """For an agent that keeps it in its history, and may have the hook installed twice."""
-        if self._compactions:
-            compaction = f"{len(self._compactions)} {self._compactions[-1].time}"
-            if not state.create(self._call.state_name(compaction), ""):
-                return NOTHING
-        return self.reminder(already_sent)
+    def amendment(self) -> Added:
+        """For a compaction that is not yet in the log. The event may tell its summary, and where it cuts."""
+        reloaded = [message for message in self._session.messages if message.voice == "reloaded"]
+        summary = Message("user", self._call.field("summary"), voice="summary")
+        after = [*reloaded, summary, *self._tail()]
+        return _added(_record(self._session, originals(self._session), after, self._settings))
 
-    def reminder_unseen(self, already_sent: str = "") -> Reminder:
-        """For a compaction that is not yet in the log."""
-        return self._reminder(self._summarised_unseen(), already_sent)
+    def handoff(self) -> Added:
+        """To take the place of the agent's summary. Without a log there is none."""
+        messages, tail = originals(self._session), set(self._tail())
+        if not messages:
+            return NOTHING
+        kept, focus = sum(message in tail for message in messages), self._call.field("focus") or None
 
-    def _reminder(self, session: Session, already_sent: str) -> Reminder:
-        return word_reminder(*_judged(session, self._settings), self._settings.hook.budget, already_sent)
+        def write(most_characters: int | None) -> str:
+            budget = self._settings.hook.handoff_budget
+            budget = min(budget, most_characters // _CHARACTERS_A_TOKEN) if most_characters else budget
+            past = whole_past(messages, budget, self._settings, kept=kept, focus=focus)
+            label = "查看任何原文：" if past.job.is_chinese else "To read any original, use "
+            opening, newline, rest = session_handoff(past).partition("\n")
+            return f"{opening} {label}{_recall(self._session)}{newline}{rest}"
 
-    def _summarised_unseen(self) -> Session:
-        before = self._session.messages
-        reloaded = tuple(message for message in before if message.voice == "reloaded")
-        coming = Compaction(before=before, after=reloaded, kind="summary", hidden_summary="missing")
-        return replace(self._session, compactions=(*self._session.compactions, coming))
+        text = _within(write, self._agent.most_handoff)
+        return text, f"compactdiff wrote this summary, in {count_text(text):,} tokens."
+
+    def store_report(self) -> None:
+        """Of the last compaction, once the reply is out."""
+        topic = self._last and f"report {len(numbered(self._session))} {self._last.time}"
+        if topic and state.create(self._call.state_name(topic), ""):
+            self._call.afterwards = partial(_store_report, self._session, self._settings)
+
+    def _tail(self) -> Sequence[Message]:
+        """What follows `last_dropped`, a message in the agent's own shape. In doubt, too little."""
+        signs, context = set(_strings(self._call.payload.get("last_dropped"))), self._session.messages
+        cuts = (at for at, m in enumerate(context, 1) if (m.call_id or m.text.strip() or None) in signs)
+        return context[max(cuts, default=len(context)) :]
+
+
+def _record(
+    session: Session, messages: Sequence[Message], after: Sequence[Message], settings: Settings
+) -> str:
+    if any(message.voice == "summary" and HANDOFF_MARK in message.text for message in after):
+        return ""  # The summary is the record itself.
+    recall = _recall(session)
+    return _within(
+        lambda most: put_back(messages, after, settings, recall=recall, most_characters=most).text,
+        load_agent(session.format).most_added if session.format in NAMES else None,
+    )
+
+
+def _within(write: Callable[[int | None], str], most_bytes: int | None) -> str:
+    """`write` takes a limit in characters, and a Chinese one is three bytes."""
+    text = write(limit := most_bytes)
+    while limit and most_bytes and (size := len(text.encode())) > most_bytes:
+        text = write(limit := min(limit, len(text)) * most_bytes // size)
+    return text
+
+
+def _added(text: str) -> Added:
+    notice = f"compactdiff put back {count_text(text):,} tokens of what came before the compaction."
+    return (text, notice) if text else NOTHING
+
+
+def _reminders_of(compaction: Compaction) -> set[Message]:
+    """The kept tail can hold the reminder of an earlier compaction."""
+    return set(filter(is_reminder, compaction.after)).difference(compaction.before)
+
+
+def _recall(session: Session) -> str:
+    """A command that works in the agent's shell. An id finds only a log in its usual place."""
+    if not session.path:
+        return ""
+    program = ["compactdiff"] if shutil.which("compactdiff") else [sys.executable, "-m", "compactdiff"]
+    log = Path(session.path).absolute()
+    where = [] if log in _places(session.format) else [str(log)]
+    return f"`{shlex.join([*program, 'recall', 'WORDS', *where, '--session', session.id])}`"
+
+
+def _places(agent: str) -> list[Path]:
+    return [place for each in log_formats() if each.name == agent for place in each.places(None)]
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
 
 
 def _read_session(call: Call) -> Session:
     if log := call.field("transcript_path"):
         return read_log(Path(log).expanduser())
     session_id = call.field("session_id")
-    formats = [log_format for log_format in log_formats() if log_format.name == call.agent and session_id]
-    places = [place for log_format in formats for place in log_format.places(None)]
-    # Agents name no log if they keep all sessions in a database. Files of other sessions are not read.
-    for place in places:
+    # Some agents name no log, or keep all sessions in a database. Files of other sessions are not read.
+    for place in _places(call.agent) if session_id else ():
         if session_id in place.name or ".jsonl" not in place.name:
             with suppress(InputError):
                 return read_log(place, session_id)
     raise InputError(f"found no log of the session {session_id!r}; check that the agent keeps one")
 
 
-def _judged(session: Session, settings: Settings) -> tuple[list[JudgedFact], Mask]:
-    """The facts of the last compaction, and what hides the session's secrets in them."""
-    judged = judge_instructions(session, settings)
-    facts = next((facts for crossing, facts in reversed(judged) if crossing.index), [])
-    return facts, Mask("secrets", History([crossing for crossing, _ in judged]).messages)
+def _store_report(session: Session, settings: Settings) -> None:
+    from compactdiff.audit.report import audit_session
+    from compactdiff.store import open_store
+    from compactdiff.store.events import Record
 
-
-def _record(session: Session, settings: Settings) -> None:
     start = time.monotonic()
     report = audit_session(session, settings)
     last = [compaction for compaction in report.compactions if compaction.index][-1:]

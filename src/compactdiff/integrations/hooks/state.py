@@ -1,9 +1,8 @@
 """What hooks remember between runs: a small file for each thing. A home that is read-only costs only that."""
 
-# pathlib and contextlib are slow to import.
+# pathlib, contextlib and json are slow to import.
 # ruff: noqa: PTH103, PTH107, PTH112, PTH118, PTH123, SIM105
 
-import json
 import os
 import time
 import zlib
@@ -57,6 +56,8 @@ def take(name: str) -> str | None:
 
 
 def note_failure(agent: str, cause: object) -> None:
+    import json
+
     from compactdiff.context.errors import CompactdiffError
     from compactdiff.context.masking import mask_secrets
     from compactdiff.context.text import shorten
@@ -67,6 +68,8 @@ def note_failure(agent: str, cause: object) -> None:
 
 
 def last_failure() -> dict[str, str] | None:
+    import json
+
     try:
         failure = json.loads(read(_FAILURE) or "")
         return {key: str(failure[key]) for key in ("agent", "time", "cause")}

@@ -5,19 +5,27 @@ misses the rest of the turn.
 """
 
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.agents.base import Call, CommandAgent, Reply, added_context, place
+from compactdiff.integrations.hooks.agents.base import Agent, Call, Reply, added_context, place
 
 # Repeated from the log reader, which is too slow to import here.
 _ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 
 
-class GeminiCli(CommandAgent):
+class GeminiCli(Agent):
     project_folder = ".gemini"
-    events = {"BeforeModel": None, "BeforeAgent": None}  # noqa: RUF012
-    timeout = CommandAgent.timeout * 1000
+    events = {"BeforeModel": None, "BeforeAgent": None}
+    timeout = Agent.timeout * 1000
 
     def folder(self) -> str:
         return place("GEMINI_CLI_HOME", "~", ".gemini")
+
+    def on_windows(self, words: list[str]) -> dict[str, object]:
+        """It runs PowerShell, for which a curly quotation mark ends a string too."""
+        python = "".join(character * (1 + (character in "'‘’‚‛")) for character in words[0])
+        return {"command": f"try {{ & '{python}' {' '.join(words[1:])} }} catch {{}}; exit 0"}
+
+    def can_skip(self, event: bytes) -> bool:
+        return _ACKNOWLEDGEMENT.encode() not in event and b'"BeforeAgent"' not in event
 
     def respond(self, call: Call) -> Reply:
         if call.event == "BeforeModel":

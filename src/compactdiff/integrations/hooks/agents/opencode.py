@@ -1,9 +1,14 @@
 """OpenCode, through a plug-in."""
 
-from compactdiff.integrations.hooks.agents.base import PluginAgent, place
+from compactdiff.integrations.hooks.agents.base import Agent, place
 
-AGENT = PluginAgent(
-    lambda: place("XDG_CONFIG_HOME", "~/.config", "opencode"),
-    {"plugins/compactdiff.js": ("ask.js", "opencode.js")},
-    project_folder=".opencode",
-)
+
+class OpenCode(Agent):
+    project_folder = ".opencode"
+    files = {"plugins/compactdiff.js": ("ask.js", "opencode.js")}
+
+    def folder(self) -> str:
+        return place("XDG_CONFIG_HOME", "~/.config", "opencode")
+
+
+AGENT = OpenCode()

@@ -1,9 +1,14 @@
 """pi, through an extension."""
 
-from compactdiff.integrations.hooks.agents.base import PluginAgent, place
+from compactdiff.integrations.hooks.agents.base import Agent, place
 
-AGENT = PluginAgent(
-    lambda: place("PI_CODING_AGENT_DIR", "~/.pi/agent"),
-    {"extensions/compactdiff.js": ("ask.js", "pi.js")},
-    project_folder=".pi",
-)
+
+class Pi(Agent):
+    project_folder = ".pi"
+    files = {"extensions/compactdiff.js": ("ask.js", "pi.js")}
+
+    def folder(self) -> str:
+        return place("PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+
+AGENT = Pi()

@@ -3,6 +3,7 @@
 import sys
 
 MODULE = "compactdiff.integrations.hooks"
+IS_WINDOWS = sys.platform == "win32"
 
 
 def hook_command(agent: str) -> list[str]:

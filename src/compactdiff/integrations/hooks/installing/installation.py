@@ -1,5 +1,6 @@
 """One agent's hook in one place: plan a change, make it, or say how things stand."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -7,9 +8,8 @@ from typing import Literal
 from compactdiff.config.loading import home_folder
 from compactdiff.context.errors import InputError
 from compactdiff.integrations.hooks.agents import load_agent
-from compactdiff.integrations.hooks.agents.base import CommandAgent, PluginAgent
 from compactdiff.integrations.hooks.installing.files import Change, read_text, write_text
-from compactdiff.integrations.hooks.installing.plugin_file import PluginFile
+from compactdiff.integrations.hooks.installing.plugin_file import PluginFile, installed_mode
 from compactdiff.integrations.hooks.installing.settings_file import SettingsFile
 from compactdiff.integrations.hooks.state import name_for
 from compactdiff.render import wording
@@ -18,19 +18,23 @@ Status = Literal["absent", "installed", "different", "stale", "unapproved"]
 
 
 class Installation:
-    def __init__(self, name: str, project: Path | None = None) -> None:
+    def __init__(self, name: str, project: Path | None = None, mode: str | None = None) -> None:
+        """Without a mode it keeps the one that is installed."""
         self.agent = agent = load_agent(name)
         if project and not agent.project_folder:
             raise InputError(f"{wording.agent(name)} has no hooks for one project; leave out --project")
+        if mode == "replace" and not agent.files:
+            raise InputError(f"{wording.agent(name)} lets no hook replace its summary; leave out --mode")
         self._project = project
         folder = project / agent.project_folder if project else Path(agent.folder()).absolute()
+        plugin = {folder / path: shims for path, shims in agent.files.items()}
+        self.mode = mode or installed_mode(next(map(read_text, plugin), None))
         self._files: list[SettingsFile | PluginFile] = []
-        if isinstance(agent, CommandAgent):
-            self._files += [
-                SettingsFile(folder / (agent.project_file if project else agent.file), name, agent)
-            ]
-        elif isinstance(agent, PluginAgent):
-            self._files += [PluginFile(folder / path, name, shims) for path, shims in agent.files.items()]
+        if agent.events:
+            settings = folder / (agent.project_settings if project else agent.settings)
+            self._files.append(SettingsFile(settings, name, agent))
+        self._files += (PluginFile(path, name, shims, self.mode) for path, shims in plugin.items())
+        self._folder = folder
         self.path = self._files[0].path
 
     def to_install(self) -> list[Change]:
@@ -59,8 +63,10 @@ class Installation:
         write_text(change.path, change.new)
         if is_restoring and not backs_up:
             write_text(backup, None)
-        if change.new is None and change.path.parent.name == "compactdiff":
-            _remove_if_empty(change.path.parent)
+        if change.new is None:
+            for folder in change.path.relative_to(self._folder).parents:
+                if "compactdiff" in folder.parts:
+                    _remove_if_empty(self._folder / folder)
         return backup if backs_up else None
 
     def status(self) -> Status:
@@ -72,10 +78,17 @@ class Installation:
             return "stale"
         if self.to_install():
             return "different"
-        consent = self.agent.consent
-        if consent and consent.sign not in (read_text(Path(self.agent.folder(), consent.file)) or ""):
-            return "unapproved"
-        return "installed"
+        return "unapproved" if self.steps_left(is_installed=True) else "installed"
+
+    def steps_left(self, *, is_installed: bool) -> list[str]:
+        """What the user has yet to do in the agent's own settings, which hooks do not change."""
+        steps = []
+        for consent in self.agent.consents:
+            is_given = re.search(consent.sign, read_text(Path(self.agent.folder(), consent.file)) or "")
+            is_needed = is_installed and consent.mode in ("", self.mode)
+            steps.append(consent.step if is_needed and not is_given else "")
+            steps.append(consent.undoing if is_given and not is_needed else "")
+        return list(filter(None, steps))
 
     def _original(self, file: SettingsFile | PluginFile, without_ours: str | None) -> str | None:
         """The very bytes from before we came, if nothing else has changed since."""

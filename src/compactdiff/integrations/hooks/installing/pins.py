@@ -1,6 +1,7 @@
-"""A project's pinned rules: `keep` in its compactdiff.toml."""
+"""Pinned rules: `keep` in the project's compactdiff.toml, or in the user's own."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ def pins() -> dict[str, Path]:
     return {text: found.get(text) or own_file() for text in load_settings().keep}
 
 
-def add_pin(text: str) -> Path | None:
+def add_pin(text: str, *, is_global: bool = False) -> Path | None:
     """Returns the file, or None if the rule was pinned already."""
     if well_formed(text) != text:
         raise InputError(
@@ -29,24 +30,35 @@ def add_pin(text: str) -> Path | None:
     text = one_line(text)
     if not text:
         raise InputError("the rule is blank; give the words to pin")
-    return None if text in pins() else _edit(lambda keep: keep.append(text))
+    if text in (_own_pins() if is_global else pins()):
+        return None
+    return _edit(own_file() if is_global else project_file(), lambda keep: keep.append(text))
 
 
-def remove_pin(wanted: str) -> str:
+def remove_pin(wanted: str, *, is_global: bool = False) -> str:
     """Takes the rule or its number in the list, and returns the rule."""
     pinned = pins()
     numbered = {str(number): text for number, text in enumerate(pinned, 1)}
     text = next((text for text in pinned if one_line(text) == one_line(wanted)), numbered.get(wanted))
     if text is None:
         raise InputError(f"{wanted!r} is not pinned; see what is with: compactdiff pin --list")
-    if pinned[text] != project_file():
-        raise InputError(f"that rule is in {pinned[text]}; remove it from `keep` there")
-    _edit(lambda keep: keep.remove(text))
+    if is_global and text not in _own_pins():
+        raise InputError("that rule is pinned for this project only; leave out --global")
+    if not is_global and pinned[text] != project_file():
+        remedy = "add --global" if pinned[text] == own_file() else "remove it from `keep` there"
+        raise InputError(f"that rule is in {pinned[text]}; {remedy}")
+    _edit(own_file() if is_global else project_file(), lambda keep: keep.remove(text))
     return text
 
 
-def _edit(change: Callable[[Any], None]) -> Path:
-    path = project_file()
+def _own_pins() -> tuple[str, ...]:
+    return load_settings({}).keep
+
+
+def _edit(path: Path, change: Callable[[Any], None]) -> Path:
+    if path == own_file():
+        with suppress(OSError):  # Writing will say why.
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # The store will be in it.
     old = read_text(path) or ""
     document = tomlkit.parse(old.removeprefix(_BOM).replace("\r\n", "\n"))
     table: Any = document.get("compactdiff", document.get("tool", {}).get("compactdiff", document))

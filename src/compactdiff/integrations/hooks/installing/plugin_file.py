@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compactdiff.context.errors import InputError
+from compactdiff.integrations.hooks.agents.base import MODES
 from compactdiff.integrations.hooks.installing.command import hook_command
 
 _SHIMS = Path(__file__).parent.parent / "shims"
@@ -13,15 +14,20 @@ _MARK = "Written by `compactdiff hook install`"
 _INTERPRETER = re.compile(r'= \[("(?:[^"\\]|\\["\\])*+"), "-E"')
 
 
+def installed_mode(text: str | None) -> str:
+    return next((mode for mode in MODES if f'MODE = "{mode}"' in (text or "")), MODES[0])
+
+
 class PluginFile:
-    def __init__(self, path: Path, name: str, shims: Sequence[str]) -> None:
+    def __init__(self, path: Path, name: str, shims: Sequence[str], mode: str) -> None:
         self.path = path
-        self._name, self._shims = name, shims
+        self._name, self._shims, self._mode = name, shims, mode
 
     def installed(self, text: str | None) -> str:
         if text is not None and _MARK not in text:
             raise InputError(f"{self.path} is not compactdiff's, so it was left alone; move it away first")
         source = "\n".join((_SHIMS / shim).read_text(encoding="utf-8") for shim in self._shims)
+        source = source.replace("@MODE@", self._mode)
         return source.replace('["@COMMAND@"]', json.dumps(hook_command(self._name), ensure_ascii=False))
 
     def uninstalled(self, text: str | None) -> str | None:

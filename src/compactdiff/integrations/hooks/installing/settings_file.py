@@ -1,6 +1,7 @@
 """Our entries under "hooks" in an agent's JSON settings, which have one shape in all three agents."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,19 +9,21 @@ from typing import Any
 
 from compactdiff.context.errors import InputError
 from compactdiff.formats.fields import as_dict, as_list, as_text
-from compactdiff.integrations.hooks.agents.base import CommandAgent
+from compactdiff.integrations.hooks.agents.base import Agent
 from compactdiff.integrations.hooks.installing import jsonc
-from compactdiff.integrations.hooks.installing.command import MODULE, hook_command
+from compactdiff.integrations.hooks.installing.command import IS_WINDOWS, MODULE, hook_command
 
 _NEW = "{}\n"
+_IN_POWERSHELL = re.compile("try { & '(.*)' -E ")
 
 
 class SettingsFile:
-    def __init__(self, path: Path, name: str, agent: CommandAgent) -> None:
+    def __init__(self, path: Path, name: str, agent: Agent) -> None:
         self.path = path
         # Without `|| true`, Gemini CLI takes a missing interpreter as a refusal of every request.
         command = f"{shlex.join(hook_command(name))} || true"
-        handlers = {"hooks": [{"type": "command", "command": command, "timeout": agent.timeout}]}
+        handler = {"type": "command", "command": command, "timeout": agent.timeout}
+        handlers = {"hooks": [handler | agent.on_windows(hook_command(name)) if IS_WINDOWS else handler]}
         self._groups = {
             event: {"matcher": matcher, **handlers} if matcher else handlers
             for event, matcher in agent.events.items()
@@ -57,19 +60,25 @@ class SettingsFile:
 
     def interpreter(self, text: str | None) -> str | None:
         """The Python that the installed hook runs, if there is such a hook."""
-        for _, command in self._ours(text):
+        for _, handler in self._ours(text):
+            command = as_text(handler.get("command"))
+            if "args" in handler:
+                return command
+            if quoted := _IN_POWERSHELL.match(command):
+                return re.sub(r"(['‘’‚‛])\1", r"\1", quoted[1])
             try:
                 return shlex.split(command)[0]
             except ValueError:
                 return command
         return None
 
-    def _ours(self, text: str | None) -> Iterator[tuple[tuple[str, int, int], str]]:
+    def _ours(self, text: str | None) -> Iterator[tuple[tuple[str, int, int], dict[str, Any]]]:
         for event, groups in self._hooks(text).items():
             for group_index, group in enumerate(as_list(groups)):
-                for index, handler in enumerate(as_list(as_dict(group).get("hooks"))):
-                    if f" -m {MODULE} " in (command := as_text(as_dict(handler).get("command"))):
-                        yield (event, group_index, index), command
+                for index, handler in enumerate(map(as_dict, as_list(as_dict(group).get("hooks")))):
+                    words = [handler.get("command"), *as_list(handler.get("args"))]
+                    if f" -m {MODULE} " in " ".join(map(as_text, words)):
+                        yield (event, group_index, index), handler
 
     def _hooks(self, text: str | None) -> dict[str, Any]:
         try:

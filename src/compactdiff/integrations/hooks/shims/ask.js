@@ -2,6 +2,7 @@
 import { execFile } from "node:child_process";
 
 const [PROGRAM, ...ARGUMENTS] = ["@COMMAND@"];
+const MODE = "@MODE@";
 
 /** The hook's reply, or an empty one if it fails in any way. */
 function ask(event, fields) {

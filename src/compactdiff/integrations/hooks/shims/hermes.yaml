@@ -1,4 +1,4 @@
 # Written by `compactdiff hook install`, which replaces any change made here.
 name: compactdiff
 version: 1.0.0
-description: Puts back the instructions that a compaction lost.
+description: Puts back what a compaction lost.
