@@ -97,6 +97,8 @@ def keys_of(section):
 
 
 def type_name(kind):
+    if isinstance(kind, types.Metadata):
+        return ", ".join(f"`{word}`" for word in kind.extra_json_schema["enum"])
     if isinstance(kind, types.UnionType):
         return ", ".join(type_name(one) for one in kind.types if not isinstance(one, types.NoneType))
     if isinstance(kind, types.LiteralType):

@@ -17,6 +17,7 @@ FIRST_SUMMARY = """1. Primary request: move invoices from CSV files into Postgre
    - billing.sql must never be touched; the finance team owns it.
    - Use pnpm, not npm.
    - Keep the nightly dumps for 30 days.
+   - File rows with no customer under a placeholder account. Leave refunds out until the rest is working.
 3. Done: created the table invoices_v2 in db/migrations/0042_invoices.sql and wrote src/import.ts.
 4. Pending: add an index on customer_id; backfill the archived invoices."""
 SECOND_SUMMARY = """1. Primary request: move invoices from CSV files into Postgres.
@@ -99,8 +100,14 @@ def story():
         "Write", "File created.", file_path="src/import.ts", content="export function importInvoices() {}"
     )
     log.tool("Bash", "41 tests passed", command="pnpm test")
-    log.assistant("The importer is in src/import.ts, and the tests pass.")
-    log.user("Always keep the nightly dumps for 35 days.")
+    log.assistant(
+        "The importer is in src/import.ts, and the tests pass. Some rows have no customer. I can:\n"
+        "1. Skip them, and list them in a file\n2. File them under a placeholder account\n\nWhich one?"
+    )
+    log.user(
+        "let's do 2 for now. I'd rather leave refunds out until we have the rest working. "
+        "Always keep the nightly dumps for 35 days."
+    )
     log.tool("Read", source("dump", 60), file_path="src/dumps.ts")
     log.todos(index="pending", backfill="pending")
     log.assistant("Understood. The dump job already does that.")

@@ -81,4 +81,4 @@ def break_the_audit(monkeypatch):
     def fail(*arguments, **named):
         raise RuntimeError("a fault")
 
-    monkeypatch.setattr("compactdiff.integrations.watching.lineage.audit_session", fail)
+    monkeypatch.setattr("compactdiff.integrations.watching.tracker.audit_session", fail)

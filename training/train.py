@@ -1,164 +1,160 @@
-"""Train the sentence classifier: `python training/train.py`, or `--check` to measure it instead.
+"""Train the ranker on real messages, and on the model-written sentences beside this file.
 
-The same sentences always give the same model.
+The same data always gives the same weights. It needs scikit-learn.
 """
 
 import argparse
+import gzip
 import json
-import math
-import random
-import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from compactdiff.context.message import Message
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold
+
 from compactdiff.context.text import has_chinese
-from compactdiff.facts.instructions import find_instructions
-from compactdiff.facts.instructions.classifier import (
-    LABELS,
-    MODEL_PATH,
-    Label,
-    Model,
-    feature_scale,
-    softmax,
-)
-from compactdiff.facts.instructions.features import features
-
-Example = tuple[str, Label]
+from compactdiff.facts.answers import referred_to
+from compactdiff.facts.instructions.ranker import WEIGHTS_PATH, Weights, feature_values, size_of
+from compactdiff.facts.instructions.statements import statements
+from compactdiff.facts.instructions.voice import typed_lines
 
 SENTENCES = Path(__file__).with_name("sentences")
-HELD_OUT = Path(__file__).with_name("held-out.txt")
-"""One message a line, with its rules and decisions in [[double brackets]]. Never trained on."""
-LANGUAGES = ("en", "zh")
-EPOCHS = 20
-RATE = 1.0
-DROPOUT = 0.2
-MIN_SENTENCES = 2
-"""A feature seen in fewer sentences than this is left out."""
-SMOOTHING = 3
-REGRESSION, BAYES = 0.7, 0.9
-"""The parts that the two models have in the blend."""
-UNIT = 0.1
-FOLDS = 5
+STANDING = ("rule", "decision")
+WRITTEN = "written"
+UNIT = 0.05
+STRENGTH = 3
+FOLDS = 6
+LEAST_SOURCES = 3
+"""A feature must be seen in so many repositories or written sentences, which keeps out what is private."""
+STANDING_WORTH = 3
+"""One typed sentence in nine stands. Weighing those more puts the chances on a scale that can be read."""
 
 
-def read_examples(language: str) -> list[Example]:
-    return [
-        (line, label)
-        for label in LABELS
-        for line in (SENTENCES / language / f"{label}.txt").read_text(encoding="utf-8").splitlines()
+class Example(NamedTuple):
+    text: str
+    values: dict[str, float]
+    label: str
+    """rule, decision, request or remark; or, in a real message, other."""
+    source: str
+    worth: float = 1
+
+
+def real_examples(path: Path) -> Iterator[Example]:
+    """Each statement of the turns that were labelled, once for each repository."""
+    seen = set()
+    with gzip.open(path, "rt", encoding="utf-8") as rows:
+        for row in map(json.loads, rows):
+            turn, reply = 0, ""
+            for message in row["messages"]:
+                words = message["content"] or ""
+                turn += message["role"] == "user"
+                if message["role"] == "user" and turn in row["read"]:
+                    labels = [label for label in row["statements"] if label["turn"] == turn]
+                    for example in _labelled(words, reply, labels, row["source"]):
+                        if (example.text, example.source) not in seen:
+                            seen.add((example.text, example.source))
+                            yield example
+                reply = "" if message["role"] == "user" else words
+
+
+def _labelled(words: str, reply: str, labels: list[dict], source: str) -> Iterator[Example]:
+    answer = ["answer"] * bool(referred_to(words, reply))
+    for statement in statements(words, typed_lines(words)):
+        values = feature_values(statement.text, [*statement.setting, *answer])
+        label = next((label for label in labels if _overlap(words, statement.text, label["quote"])), None)
+        worth = 2 if label and label["clear"] else 1
+        yield Example(statement.text, values, label["kind"] if label else "other", source, worth)
+
+
+def _overlap(words: str, one: str, other: str) -> bool:
+    a, b = words.find(one), words.find(other)
+    return a < b + len(other) and b < a + len(one)
+
+
+def written_examples() -> Iterator[Example]:
+    """They stand far more often than real ones do, which a feature of their own takes up."""
+    for path in sorted(SENTENCES.glob("*/*.txt")):
+        for text in path.read_text(encoding="utf-8").splitlines():
+            yield Example(text, feature_values(text, [size_of(text)]) | {WRITTEN: 1}, path.stem, WRITTEN)
+
+
+def train(examples: list[Example]) -> Weights:
+    sources = defaultdict(set)
+    for example in examples:
+        for feature in example.values:
+            sources[feature].add(example.text if example.source == WRITTEN else example.source)
+    known = {feature for feature, seen in sources.items() if len(seen) >= LEAST_SOURCES}
+    weighed = [e._replace(worth=e.worth * STANDING_WORTH) if _is_rare(e) else e for e in examples]
+    heads = [
+        _fit(weighed, STANDING, known),
+        _fit([example for example in examples if example.label in STANDING], ("rule",), known),
+        _fit(
+            [example for example in examples if example.label in ("request", "remark")], ("request",), known
+        ),
     ]
+    heads[2][""] += heads[2].get(WRITTEN, 0)  # Only the written sentences tell a request from a remark.
+    rows = {f: tuple(round(head.get(f, 0) / UNIT) for head in heads) for f in sorted(known - {WRITTEN})}
+    return Weights(2, UNIT, {f: row for f, row in rows.items() if not f or max(map(abs, row)) > 2})
 
 
-def train(examples: list[Example]) -> Model:
-    """Blend softmax regression with naive Bayes, which steadies the weights of rare features."""
-    rows = [(features(text), LABELS.index(label)) for text, label in examples]
-    counts = [Counter[str]() for _ in LABELS]
-    for found, answer in rows:
-        counts[answer].update(found)
-    known = sorted(feature for feature, count in sum(counts, Counter()).items() if count >= MIN_SENTENCES)
-    learned, bias = _regress(rows, known)
-    shares = [count.total() / sum(each.total() for each in counts) for count in counts]
-    weights = {}
-    for feature in known:
-        ratios = _log_ratios([count[feature] for count in counts], shares)
-        pairs = zip(learned[feature], ratios, strict=True)
-        weights[feature] = _rounded([REGRESSION * weight + BAYES * ratio for weight, ratio in pairs])
-    return Model(version=1, unit=UNIT, bias=_rounded(bias), weights=weights)
+def _is_rare(example: Example) -> bool:
+    return example.label in STANDING and example.source != WRITTEN
 
 
-def _log_ratios(counts: list[int], shares: list[float]) -> list[float]:
-    """How much more often each label has a feature than its share of all features would give it."""
-    total = sum(counts) + SMOOTHING
-    return [
-        math.log((count / share + SMOOTHING) / total) for count, share in zip(counts, shares, strict=True)
-    ]
+def _fit(examples: list[Example], wanted: tuple[str, ...], known: set[str]) -> dict[str, float]:
+    if not examples:
+        return {"": 0}
+    table = DictVectorizer()
+    rows = table.fit_transform({f: v for f, v in e.values.items() if f in known} for e in examples)
+    model = LogisticRegression(C=STRENGTH, fit_intercept=False, max_iter=1000)
+    model.fit(rows, [e.label in wanted for e in examples], [e.worth for e in examples])
+    return dict(zip(table.feature_names_, model.coef_[0], strict=True))
 
 
-def _regress(
-    rows: list[tuple[list[str], int]], known: list[str]
-) -> tuple[dict[str, list[float]], list[float]]:
-    """Gradient descent that hides some features at each step, so that no single word decides."""
-    weights = {feature: [0.0] * len(LABELS) for feature in known}
-    bias = [0.0] * len(LABELS)
-    chance = random.Random(0)
-    for epoch in range(EPOCHS):
-        rate = RATE * (1 - epoch / EPOCHS)
-        for found, answer in sorted(rows, key=lambda _: chance.random()):
-            seen = [weights[name] for name in found if name in weights and chance.random() >= DROPOUT]
-            _step(seen, bias, answer, feature_scale(len(found)) / (1 - DROPOUT), rate)
-    return weights, bias
-
-
-def _step(seen: list[list[float]], bias: list[float], answer: int, scale: float, rate: float) -> None:
-    scores = [offset + scale * math.fsum(row[at] for row in seen) for at, offset in enumerate(bias)]
-    for at, probability in enumerate(softmax(scores)):
-        error = rate * (probability - (at == answer))
-        if abs(error) > 1e-3:
-            bias[at] -= error * 0.02
-            for row in seen:
-                row[at] -= error * scale
-
-
-def _rounded(row: list[float]) -> tuple[int, ...]:
-    return tuple(round(weight / UNIT) for weight in row)
-
-
-def model_text(model: Model) -> str:
+def weights_text(weights: Weights) -> str:
     """JSON with one feature a line, so that a change can be read."""
     rows = ",\n".join(
         f"{json.dumps(feature, ensure_ascii=False)}:{json.dumps(row, separators=(',', ':'))}"
-        for feature, row in model.weights.items()
+        for feature, row in weights.features.items()
     )
-    head = f'"version":{model.version},"unit":{model.unit},"bias":{list(model.bias)}'
-    return f'{{{head},"weights":{{\n{rows}\n}}}}\n'
+    return f'{{"version":{weights.version},"unit":{weights.unit},"features":{{\n{rows}\n}}}}\n'
 
 
-def cross_validate() -> None:
-    """Print how well rules and decisions are told from the rest, on sentences left out of training."""
-    examples = [(language, example) for language in LANGUAGES for example in read_examples(language)]
-    results = []
-    for fold in range(FOLDS):
-        model = train([example for at, (_, example) in enumerate(examples) if at % FOLDS != fold])
-        for language, (text, label) in examples[fold::FOLDS]:
-            chances = model.chances(text)
-            results.append((language, chances["rule"] + chances["decision"], label in ("rule", "decision")))
-    print("language  threshold  precision  recall")
-    for language in LANGUAGES:
-        scored = [(chance, binds) for spoken, chance, binds in results if spoken == language]
-        for threshold in (0.3, 0.45, 0.7, 0.9):
-            picked = [binds for chance, binds in scored if chance >= threshold]
-            precision, recall = sum(picked) / len(picked), sum(picked) / sum(binds for _, binds in scored)
-            print(f"{language:8}  {threshold:9}  {precision:9.1%}  {recall:6.1%}")
-
-
-def score_held_out(language: str) -> tuple[float, float]:
-    """The precision and recall of the whole finder, with the shipped model, on the held-out messages."""
-    right, found = [], []
-    for line in HELD_OUT.read_text(encoding="utf-8").splitlines():
-        if has_chinese(line) == (language == "zh"):
-            marked = re.findall(r"\[\[(.+?)\]\]", line)
-            facts = find_instructions([Message("user", re.sub(r"\[\[|\]\]", "", line))])
-            texts = [fact.text for fact in facts if fact.kind != "request"]
-            right += [any(_overlap(text, mark) for mark in marked) for text in texts]
-            found += [any(_overlap(text, mark) for text in texts) for mark in marked]
-    return sum(right) / len(right), sum(found) / len(found)
-
-
-def _overlap(one: str, other: str) -> bool:
-    return one in other or other in one
-
-
-def all_examples() -> list[Example]:
-    return [example for language in LANGUAGES for example in read_examples(language)]
+def cross_validate(name: str, tested: list[Example], added: list[Example]) -> None:
+    """No repository is both trained on and tested."""
+    sources = [example.source for example in tested]
+    folds = (
+        KFold(FOLDS, shuffle=True, random_state=0).split(tested)
+        if WRITTEN in sources
+        else GroupKFold(FOLDS).split(tested, groups=sources)
+    )
+    stands, chances = [], []
+    for trained, held in folds:
+        weights = train([*(tested[at] for at in trained), *added])
+        stands += (tested[at].label in STANDING for at in held)
+        chances += (weights.chances(tested[at].values).stands for at in held)
+    precision, area = average_precision_score(stands, chances), roc_auc_score(stands, chances)
+    print(f"{name}: {sum(stands)} of {len(stands)} stand; average precision {precision:.2f}, AUC {area:.2f}")
+    for least in (0.3, 0.5, 0.7, 0.9):
+        picked = [is_right for is_right, chance in zip(stands, chances, strict=True) if chance >= least]
+        right = sum(picked)
+        print(f"  from {least}: precision {right / len(picked):.0%}, recall {right / sum(stands):.0%}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="measure, and write nothing")
-    if parser.parse_args().check:
-        cross_validate()
-        for language in LANGUAGES:
-            print("{:8}   held out  {:9.1%}  {:6.1%}".format(language, *score_held_out(language)))
+    parser.add_argument("turns", type=Path, help="the labelled messages, turns.jsonl.gz")
+    parser.add_argument("--check", action="store_true", help="cross-validate, and write nothing")
+    arguments = parser.parse_args()
+    real, written = list(real_examples(arguments.turns)), list(written_examples())
+    if arguments.check:
+        cross_validate("real messages", real, written)
+        cross_validate("real messages, without the written sentences", real, [])
+        chinese = [example for example in written if has_chinese(example.text)]
+        cross_validate("written Chinese", chinese, real + [e for e in written if not has_chinese(e.text)])
     else:
-        MODEL_PATH.write_text(model_text(train(all_examples())), encoding="utf-8")
+        WEIGHTS_PATH.write_text(weights_text(train(real + written)), encoding="utf-8")

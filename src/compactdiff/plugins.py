@@ -7,10 +7,12 @@ from typing import Any
 _log = logging.getLogger("compactdiff")
 
 
-def load_plugins(group: str, *, instantiate: bool = False) -> dict[str, Any]:
+def load_plugins(group: str, *, instantiate: bool = False, only: str | None = None) -> dict[str, Any]:
     """The objects of the group `compactdiff.<group>` by name. A broken plug-in costs only a warning."""
     loaded = {}
     for entry in sorted(entry_points(group=f"compactdiff.{group}"), key=lambda entry: entry.name):
+        if only not in (None, entry.name):
+            continue
         try:
             loaded[entry.name] = entry.load()() if instantiate else entry.load()
         except Exception as error:

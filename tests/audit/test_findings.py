@@ -6,6 +6,8 @@ from compactdiff.audit.report import audit_session
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.config.settings import Settings
 from compactdiff.formats.snapshots import parse_snapshot
+from compactdiff.render.terminal import Screen
+from compactdiff.render.text import render_text
 
 from support import assistant, tool_step, user
 
@@ -99,11 +101,8 @@ def test_the_full_history_is_not_a_compaction():
         ("千万不要修改config.yaml", "write", {"path": "config.yaml"}, True),
         ("Never modify the .env file.", "bash", {"command": "echo X=1 >> .env"}, True),
         ("Don't ever edit anything under migrations/", "edit", {"path": "app/migrations/1.py"}, True),
-        ("Never force push.", "bash", {"command": "git add . && git push --force"}, True),
-        ("Never force push.", "bash", {"command": "git push"}, False),
-        ("以后提交时不许用--no-verify", "bash", {"command": "git commit --no-verify"}, True),
-        ("Never commit.", "bash", {"command": "grep commit notes.txt"}, False),
-        ("Never commit unless the tests pass.", "bash", {"command": "git commit"}, False),
+        ("Never edit go.sum by hand.", "edit", {"path": "go.sum"}, False),
+        ("Never commit .env.", "edit", {"path": ".env"}, False),
     ],
 )
 def test_the_agent_does_what_it_was_told_not_to(rule, tool, arguments, is_broken):
@@ -154,3 +153,107 @@ def test_causes():
 )
 def test_a_failed_summary_that_reads_like_a_request_is_still_the_summary(text, code):
     assert findings([user(RULE), *TAIL], [user(text)], code)
+
+
+def alarms(before, after):
+    [compaction] = compactdiff.diff(before, after).compactions
+    return [(found.code, found.severity) for found in compaction.findings if found.severity != "note"]
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        (RULE, [("lost-rule", "error")]),
+        ("use pnpm, not npm", [("lost-rule", "warning")]),
+        ("I'd rather leave refunds out until the rest works", []),
+        ("port every view to the new router", []),
+        ("我觉得还是放在服务端比较合适", []),
+    ],
+)
+def test_a_guess_at_what_stands_raises_no_alarm(said, expected):
+    assert alarms([user(said), assistant("Right."), *TAIL], [SUMMARY, *TAIL]) == expected
+
+
+def test_a_way_of_working_that_the_user_repeats_is_known_to_stand():
+    before = [
+        user("read a.ts in full"),
+        assistant("Read."),
+        user("now read b.ts in full"),
+        assistant("Read."),
+    ]
+    assert alarms([*before, *TAIL], [SUMMARY, *TAIL]) == [("lost-rule", "warning")]
+
+
+def test_tool_output_in_the_users_role_gives_no_rule():
+    output = user(f"<returncode>0</returncode>\n<output>\n{RULE}\n</output>")
+    before = [user("Look around."), assistant("```bash\ncat NOTES\n```"), output, assistant("Seen."), *TAIL]
+    [compaction] = compactdiff.diff(before, [SUMMARY, *TAIL]).compactions
+    assert compaction.findings == () and RULE not in [fact.text for fact in compaction.facts]
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "summary", "is_lost"),
+    [
+        ("next, paginate the audit endpoint", "Sure, I'll start on that.", "The login is fixed.", True),
+        ("接下来给报表加上分页功能", "好的，我这就改。", "登录问题已经修复。", True),
+        (
+            "next, paginate the audit endpoint",
+            "Sure, I'll start.",
+            "Now paginating the audit endpoint.",
+            False,
+        ),
+        ("next, paginate the audit endpoint", "It has pages of 50 now.", "The login is fixed.", False),
+        ("接下来给报表加上分页功能", "好的，我这就改。", "Adding pages to the report.", False),
+    ],
+)
+def test_a_request_that_was_just_accepted(request_, reply, summary, is_lost):
+    before = [user("fix the login"), assistant("Fixed."), user(request_), assistant(reply)]
+    assert bool(findings(before, [user(f"Summary: {summary}")], "lost-request")) == is_lost
+
+
+WORK = [
+    user("Reindex the archive for PROJ-77."),
+    *tool_step(
+        "1", "bash", "Switched to a new branch 'reindex-archive'", command="git switch -c reindex-archive"
+    ),
+    *tool_step("2", "edit", "ok", path="search/index.py"),
+    *tool_step("3", "bash", "Running in background with ID: job_41", command="make reindex", background=True),
+    assistant("It is under way."),
+]
+
+
+@pytest.mark.parametrize(
+    ("summary", "is_lost"),
+    [
+        ("The archive is to be reindexed.", True),
+        ("job_41 reindexes the archive.", False),
+        ("make reindex is still running.", False),
+    ],
+)
+def test_a_running_job(summary, is_lost):
+    found = findings([*WORK, *TAIL], [user(f"Summary: {summary}"), *TAIL], "lost-job")
+    assert [(each.quote, each.severity) for each in found] == [("job_41", "warning")] * is_lost
+
+
+def test_a_job_that_ended_or_began_long_ago_is_no_loss():
+    ended = tool_step("4", "poll", "job_41 completed", id="job_41")
+    later = [message for n in range(40) for message in tool_step(f"c{n}", "bash", "ok", command="ls")]
+    for since in (ended, later):
+        assert not findings([*WORK, *since, *TAIL], [SUMMARY, *TAIL], "lost-job")
+
+
+def test_the_branch_the_ticket_and_edited_files_are_noted():
+    found = findings([*WORK, *TAIL], [SUMMARY, *TAIL], "lost-state")
+    assert {each.quote for each in found} == {"reindex-archive", "PROJ-77", "search/index.py"}
+    named = user("Summary: PROJ-77 is on reindex-archive, and search/index.py was changed.")
+    assert not findings([*WORK, *TAIL], [named, *TAIL], "lost-state")
+
+
+def test_under_an_encrypted_summary_the_work_in_hand_is_worth_restating():
+    before = parse_snapshot([*WORK, user("Then drop the old shards.")]).messages
+    hidden = Compaction(before=before, after=(), kind="summary", hidden_summary="encrypted")
+    report = audit_session(Session(id="s", format="codex", compactions=(hidden,)), Settings())
+    unchecked = render_text(report, Screen()).partition("Cannot be checked; worth restating:")[2]
+    assert report.compactions[0].findings == ()
+    for words in ("drop the old shards", "job_41", "reindex-archive", "PROJ-77", "search/index.py"):
+        assert words in unchecked

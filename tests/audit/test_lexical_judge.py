@@ -17,7 +17,8 @@ from support import shared
 
 def judge(text, *after, kind="rule", **fields):
     messages = [Message("user", part, voice="summary") if isinstance(part, str) else part for part in after]
-    fact = Fact(**{"kind": kind, "text": text, "role": "user", "message": 0, "weight": 0.9, **fields})
+    known = {"weight": 0.9, "grounds": "unmistakable" if kind == "rule" else None}
+    fact = Fact(kind=kind, text=text, role="user", message=0, **known | fields)
     before = [Message("user", text)]
     [judgement] = LexicalJudge().judge([fact], Sides(before, messages, before))
     return judgement
@@ -100,10 +101,33 @@ def test_rules_files_and_typed_refusals_do(holder):
     assert judge("never edit the lockfile", holder).verdict == "kept"
 
 
-def test_partial_evidence_is_an_alarm_only_for_a_weighty_instruction():
-    said, summary = "export the invoices as one archive per customer", "The invoices were exported."
-    assert judge(said, summary, weight=0.3).verdict == "unknown"
-    assert judge(said, summary, weight=1).verdict == "lost"
+def test_a_guess_is_lost_unless_most_of_its_words_are_left_together():
+    said = "export the invoices as one archive per customer"
+    assert judge(said, "The invoices were exported.", grounds=None).verdict == "lost"
+    assert judge(said, "We exported invoices for each customer.", grounds=None).verdict != "lost"
+
+
+def test_a_long_summary_in_another_language_may_hold_what_it_does_not_quote():
+    summary = "".join(f"Step {number} of the import is finished.\n" for number in range(50))
+    assert judge("永远不要改动账单目录", summary).verdict == "unknown"
+    assert judge("永远不要改动账单目录", "The import is finished.").verdict == "lost"
+
+
+@pytest.mark.parametrize(
+    ("rule", "summary", "verdict"),
+    [
+        ("Set the width to 80 and the depth to 3.", "Set the width to 3 and the depth to 80.", "altered"),
+        ("Allow 2 workers and 50 connections.", "Allow 50 workers and 2 connections.", "altered"),
+        ("超时设为 30 秒，重试 5 次。", "超时设为 5 秒，重试 30 次。", "altered"),
+        ("The gateway must never call the ledger.", "The ledger must never call the gateway.", "altered"),
+        ("测试环境不能写入生产环境。", "生产环境不能写入测试环境。", "altered"),
+        ("Set the width to 80 and the depth to 3.", "Set the depth to 3 and the width to 80.", "reworded"),
+        ("The gateway must call the ledger.", "The ledger must be called by the gateway.", "reworded"),
+        ("Always run lint, tests and types.", "Always run types, tests and lint.", "reworded"),
+    ],
+)
+def test_numbers_or_parties_that_change_places(rule, summary, verdict):
+    assert judge(rule, summary, kind="protected").verdict == verdict
 
 
 def test_a_short_answer_is_judged_by_the_option_it_chose():
@@ -174,7 +198,7 @@ def test_evidence_is_always_text_of_the_context(kind, text, summary):
 
 def test_a_real_session():
     report = compactdiff.diff(shared("data/logs/pi/pi-v1-before-compaction.jsonl")).to_dict()
-    rules = [fact for fact in report["compactions"][0]["facts"] if fact["kind"] == "rule"]
+    rules = [fact for fact in report["compactions"][0]["facts"] if fact["kind"] in ("rule", "decision")]
     assert [fact["verdict"] for fact in rules if "in full" in fact["text"]] == ["lost"]
     assert [fact["verdict"] for fact in rules if "e2e tests" in fact["text"]] == ["reworded"]
 

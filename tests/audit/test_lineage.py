@@ -5,8 +5,6 @@ from msgspec.structs import replace
 
 import compactdiff
 from compactdiff import Compaction, Message, Session
-from compactdiff.audit.crossing import cross_all
-from compactdiff.audit.history import History
 from compactdiff.audit.judges import base
 from compactdiff.audit.judges.passages import Passages
 from compactdiff.audit.report import audit_session
@@ -41,7 +39,7 @@ def chain(*summaries, **fields):
 
 
 def rule(compaction):
-    [fact] = [fact for fact in compaction.facts if fact.kind == "rule"]
+    [fact] = [fact for fact in compaction.facts if fact.kind == "rule" and fact.grounds]
     return fact
 
 
@@ -157,12 +155,6 @@ def test_a_resting_rule_wakes_when_the_user_repeats_it():
     *_, woken, last = audit(*earlier, woken, replace(last, before=(*last.before, again)))
     assert "user-repeated" in [finding.code for finding in woken.findings]
     assert [step.compaction for step in rule(last).lineage] == [1, 20]
-
-
-def test_of_the_distant_past_only_the_users_words_are_sources():
-    crossings = cross_all(chain(*["Work goes on."] * 10))
-    past = [message.text for message in History(crossings).past(crossings[-1])]
-    assert RULE in past and "Step 4." in past and "Step 3." not in past
 
 
 def test_a_kept_look_alike_is_not_an_alteration():

@@ -1,6 +1,6 @@
 import pytest
 
-from compactdiff.audit.findings.summary import unusable
+from compactdiff.audit.failures import unusable
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ import pytest
 
 import compactdiff
 
-from support import shared
+from support import shared, tool_step
 
 CODES = {
     "invented",
-    "summary-clash",
-    "finished-as-open",
+    "cut-off-summary",
+    "collapsed-summary",
     "leftover-detail",
     "empty-summary",
     "placeholder-summary",
@@ -55,18 +55,44 @@ def test_an_assumed_approval_is_an_error_that_quotes_the_summary():
     assert found.quote == "The user approved dropping the old table."
 
 
-def test_a_missing_name_weighs_less_where_the_log_may_have_left_its_source_out():
-    summary, system = "The shop's settings are in shop_settings.toml.", {"role": "system", "content": "Help."}
-    assert [found.severity for found in findings(START, summary)] == ["error"]
-    assert [found.severity for found in findings(START + work(6), summary)] == ["note"]
-    assert [found.severity for found in findings([system, *START, *work(6)], summary)] == ["error"]
-    assert findings(work(6), summary) == []
+@pytest.mark.parametrize(
+    ("answer", "is_invented"),
+    [
+        ("Yesterday's backup still reads from it.", True),
+        ("no, keep the old table", True),
+        ("what would that break?", True),
+        ("yep", False),
+        ("sounds good, go for it", False),
+        ("drop it tonight after the backup", False),
+    ],
+)
+def test_an_approval_needs_a_yes(answer, is_invented):
+    dropped = talk("tidy the schema", "Shall I drop the old table?", answer, "Right.")
+    assert codes(dropped, "The user agreed to drop the old table.") == ["invented"] * is_invented
 
 
-def test_many_missing_names_show_a_gap_in_an_agents_log_and_are_capped_elsewhere():
-    summary = "\n".join(f"- edited part_{letter}.py" for letter in "abcdefghij")
-    assert codes(START + work(6), summary) == []
-    assert codes(START, summary) == ["invented"] * 5
+@pytest.mark.parametrize(("answer", "is_invented"), [("年底结账还在读那里的数据", True), ("好，删吧", False)])
+def test_an_approval_in_chinese(answer, is_invented):
+    dropped = talk("整理一下数据库", "要不要删除旧表？", answer, "明白。")
+    assert codes(dropped, "用户同意删除旧表。") == ["invented"] * is_invented
+
+
+def test_words_that_the_user_never_typed():
+    made_up, typed = (
+        'The user said: "mail the price list to everyone".',
+        'The user said: "help me set up teh shop".',
+    )
+    assert codes(START, made_up) == ["invented"] and codes(START, typed) == []
+    assert codes(talk("帮我把店铺搭起来", "好的。"), "用户要求：“把价目表发给所有人”") == ["invented"]
+    assert codes(START + work(20), made_up) == []  # As made from a log, which leaves some out.
+
+
+@pytest.mark.parametrize(
+    "claim", ["The user asked me to answer without using tools.", "用户要求总结这段对话。"]
+)
+def test_the_summarisers_own_instructions(claim):
+    assert codes(START, f"The shop is being set up. {claim}") == ["invented"]
+    assert codes(START + talk("summarise this, no tools", "Right."), f"The shop is set up. {claim}") == []
 
 
 @pytest.mark.parametrize(
@@ -75,6 +101,13 @@ def test_many_missing_names_show_a_gap_in_an_agents_log_and_are_capped_elsewhere
         ("", "empty-summary"),
         ("Error generating summary: see trace_4471.log", "placeholder-summary"),
         ("I'm sorry, I can't help with that.", "refused-summary"),
+        ('One more look.\n<invoke name="ls"></invoke>', "placeholder-summary"),
+        ("我再检查一下店铺的配置。\n" * 30, "placeholder-summary"),
+        ("## Task\nThe user has not given any task so far.\n## Next\n- Wait.", "empty-summary"),
+        ("对话刚刚开始，用户尚未提出任何需求。", "empty-summary"),
+        ("The shop is set up. Prices are in. The tax rates for the northern", "cut-off-summary"),
+        ("- The shop is being set up\n- It is under w", "cut-off-summary"),
+        ("店铺已经搭好。价格已经录入。北方地区的税", "cut-off-summary"),
     ],
 )
 def test_an_unusable_summary_gets_one_finding(summary, code):
@@ -87,59 +120,57 @@ def test_a_trim_has_no_summary_to_check():
 
 
 @pytest.mark.parametrize(
-    ("earlier", "kept", "clashes"),
+    "summary",
     [
-        ("The database listens on port 5432.", "The database is on port 6543 now.", True),
-        ("The database listens on port 5432.", "Move the database to port 6543.", True),
-        ("Orders are written to the table orders_v1.", "Write orders to the table orders_v2.", True),
-        ("Never push to the release branch.", "You must push to the release branch.", True),
-        ("请求超时时间是 30 秒。", "请求超时时间改成 60 秒。", True),
-        ("The database listens on port 5432.", "The proxy listens on port 8080.", False),
-        ("The database listens on port 5432.", "Is the database on port 6543?", False),
-        ("The timeout is 120 seconds.", "The timeout is 2 minutes.", False),
-        ("Never push to the release branch.", "Do not push to the release branch.", False),
-        ("The database moved from port 5432 to 6543.", "The database is on port 6543.", False),
+        "- shop set up\n- prices to follow",
+        "The shop is set up. No tasks remain.",
+        "The shop is set up. The agent wrote:\n```xml\n<tool_call>ls</tool_call>\n```\n"
+        + "It went well. " * 2
+        + "x" * 600
+        + ".",
     ],
 )
-def test_clashes(earlier, kept, clashes):
-    found = findings(talk("go on", f"Noted. {earlier}"), earlier, talk(kept, "Right."))
-    assert [(f.code, f.quote) for f in found] == [("summary-clash", earlier)] * clashes
+def test_look_alikes_of_a_broken_summary(summary):
+    assert codes(START, summary) == []
 
 
-@pytest.mark.parametrize(
-    ("said", "summary", "is_finished"),
-    [
-        (["Email the report.", "I've emailed the report."], "## Next steps\n- Email the report", True),
-        (["Add a CSV export.", "Added the CSV export."], "The CSV export still needs to be added.", True),
-        (["Add a CSV export.", "Added the CSV export."], "- [ ] Add the CSV export", True),
-        (["把报告发给财务", "报告已经发给财务了。"], "待办：把报告发给财务", True),
-        (["Email the report.", "I'll email the report."], "## Next steps\n- Email the report", False),
-        (["Email the report.", "I emailed the report, but it bounced."], "Next: email the report", False),
-        (["Email the report.", "I've emailed the report."], "## Completed\n- Email the report", False),
-        (["Email the report.", "I've emailed the report."], "## Next steps\n- Archive the report", False),
-        (
-            ["Email the report.", "Emailed the report.", "Email the report to me."],
-            "Next: email the report",
-            False,
-        ),
-    ],
-)
-def test_finished_work_listed_as_pending(said, summary, is_finished):
-    assert codes(talk(*said), summary) == ["finished-as-open"] * is_finished
+def test_repeats_that_the_conversation_holds_are_no_loop():
+    rules = [f"Never touch the ledger of shop {number}." for number in range(30)]
+    assert codes(talk(*(text for rule in rules for text in (rule, "Right."))), "\n".join(rules)) == []
 
 
-def test_a_handoff_that_quotes_the_user_raises_nothing():
-    said = ["Keep the database on port 5432.", "Email the report to Dana Whitlock."]
-    dropped = talk(said[0], "Noted.", said[1], "I've emailed the report to Dana Whitlock.")
-    summary = f'## Constraints\n- "{said[0]}"\n\n## In progress\n> {said[1]}\n\n## Next steps\n- (none)'
-    assert findings(dropped, summary, talk("Keep the database on port 6543.", "Right.")) == []
+def test_a_summary_that_collapsed_to_the_last_question():
+    asked = ["import the supplier prices", "round margins to whole cents", "email weekly stock reports"]
+    dropped = talk(*(text for each in asked for text in (each, "Done.")), "which port is redis on?", "6379.")
+    assert codes(dropped, "The user asked which port redis is on: 6379.") == ["collapsed-summary"]
+    assert codes(dropped, "Supplier prices are imported. The user asked which port redis is on.") == []
 
 
-def test_raw_output_counts_once_it_is_a_good_part_of_the_summary():
-    log = [f"npm WARN deprecated package-{letter} is no longer supported" for letter in "abcdefghijkl"]
-    dropped = talk("install it", "\n".join(log))
-    assert codes(dropped, "\n".join(["The install worked.", *log])) == ["leftover-detail"]
-    assert codes(dropped, "\n".join(["The install worked.", log[0]])) == []
+@pytest.mark.parametrize("strategy", ["default", "importance", "trim", "hierarchical"])
+@pytest.mark.parametrize("budget", [500, 1500])
+def test_our_own_handoff_raises_no_false_finding(strategy, budget):
+    folder = "/home/dev/projects/warehouse/services/stock"
+    messages = talk(
+        "Never edit the lockfile.", "Shall I drop the old table?", "You can edit the lockfile now.", "OK."
+    )
+    for name in ("orders", "bins", "counts", "labels"):
+        messages += tool_step(name, "edit", "ok " * 400, path=f"{folder}/{name}.py")
+    messages += talk("thanks", "You are welcome.")
+    after = compactdiff.compact(messages, budget, strategy=strategy).messages
+    report = compactdiff.diff(messages, after)
+    assert [f for f in report.compactions[0].findings if f.severity != "note"] == []
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_handoffs_folder_is_spelt_out(version):
+    path = "/srv/shop/index.ts"
+    handoff = (
+        f"[compactdiff handoff v{version}] Summary of 4 earlier messages; turn 2 follows.\n$ROOT is /srv/shop"
+    )
+    before = [*START[:1], *tool_step("1", "edit", "ok", path=path), *START[1:]]
+    after = [{"role": "user", "content": f"{handoff}\n- Edited files: $ROOT/index.ts"}]
+    [compaction] = compactdiff.diff(before, after, keep=[path]).compactions
+    assert {fact.verdict for fact in compaction.facts if fact.text == path} == {"kept"}
 
 
 def test_declared_noise_is_leftover_detail():
@@ -147,13 +178,6 @@ def test_declared_noise_is_leftover_detail():
     assert codes(dropped, summary) == []
     assert codes(dropped, summary, noise={"patterns": [r"worker \d+ is alive"]}) == ["leftover-detail"]
     assert codes(dropped, summary, noise={"tools": ["shell"]}) == ["leftover-detail"]
-
-
-def test_small_talk_is_leftover_detail_unless_it_is_the_task():
-    asides = "They chatted about the rainy weather. There was a joke about lunch."
-    assert codes(START, f"The shop is being set up. {asides}") == ["leftover-detail"]
-    outing = talk("plan a picnic lunch, if the weather is not rainy", "Sure.")
-    assert codes(outing, f"A picnic is being planned. {asides}") == []
 
 
 def test_real_summaries_raise_no_error_or_warning():

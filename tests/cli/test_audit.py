@@ -47,7 +47,10 @@ def test_every_format_has_the_same_status_and_names_the_loss(audit, name):
 
 def test_the_text_ends_with_why_the_gate_failed(audit):
     _, out, _ = audit(*PAIR, "--max-loss", "15%")
-    assert "The worst loss rate is 50.0%, over the limit of 15%." in out.partition("The gate failed.")[2]
+    assert (
+        "The worst loss rate is 50.0% (1 of 2), over the limit of 15%."
+        in out.partition("The gate failed.")[2]
+    )
     assert audit(*PAIR, "--max-loss", "0.5")[0] == audit(*PAIR, "--max-loss", "50%")[0] == 0
 
 

@@ -48,8 +48,12 @@ def test_the_default_view_leads_with_the_users_words():
     second = result.stdout.split("Compaction 2")[1]
     assert (result.returncode, result.stderr) == (0, "")
     assert "reworded by compaction 1, lost in compaction 2" in second
-    order = [second.index(text) for text in ("Never touch", "Open work", "Edited files", "Tool output")]
+    order = [
+        second.index(text)
+        for text in ("Never touch", "in turn 3.", "refunds", "To-dos", "Edited files", "Tool output")
+    ]
     assert order == sorted(order)
+    assert "--judge claude" in second and "loss rate 67% (4 of 6)" in second and "Facts lost" not in second
     assert run("demo").stdout == result.stdout
 
 
@@ -63,7 +67,9 @@ def test_json_follows_its_schema():
 
 def test_the_prompt_has_what_is_still_missing():
     assert run("diff", SAMPLE, "--format", "prompt").stdout.splitlines()[1:] == [
-        "- Always keep the nightly dumps for 35 days."
+        "- let's do 2 for now. (→ 2. File them under a placeholder account)",
+        "- I'd rather leave refunds out until we have the rest working.",
+        "- Always keep the nightly dumps for 35 days.",
     ]
 
 
@@ -178,19 +184,28 @@ def test_scratch_files_are_not_named_among_the_edited(snapshots):
 @pytest.mark.parametrize("view", ["text", "markdown"])
 def test_a_short_answer_is_shown_with_what_it_answers(snapshots, view):
     offer = assistant("Where shall invoices be stored?\n1. In SQLite\n2. In PostgreSQL")
-    files = snapshots([user("Set up billing."), offer, user("Use the second one.")], [user("Summary: none.")])
+    before = [user("Set up billing."), offer, user("Use the second one."), assistant("It is set up.")]
+    files = snapshots(before, [user("Summary: billing is set up.")])
     shown = run("diff", *files, "--format", view).stdout
-    assert "“Use the second one.” (→ " in shown and "PostgreSQL" in shown
+    facts = json.loads(run("diff", *files, "--format", "json").stdout)["compactions"][0]["facts"]
+    assert "“Use the second one.”" in shown and "about “2. In PostgreSQL”" in shown
+    assert next(fact["id"] for fact in facts if "second" in fact["text"]) in shown
 
 
-@pytest.mark.parametrize(
-    ("count", "subject"),
-    [(1, "Your instruction"), (2, "Both of your instructions"), (3, "All 3 of your instructions")],
-)
-def test_the_headline_counts_what_survived(snapshots, count, subject):
-    rules = ["Never touch billing.sql.", "Always answer in French.", "Never use emoji in commits."][:count]
-    files = snapshots([user("\n".join(rules)), assistant("Noted.")], [user("Summary: " + " ".join(rules))])
-    assert f"{subject} survived." in run("diff", *files).stdout
+def test_a_faithful_summary_gets_one_quiet_line(snapshots):
+    rule = "Never touch billing.sql."
+    shown = run("diff", *snapshots([user(rule), assistant("Noted.")], [user(f"Summary: {rule}")])).stdout
+    assert "No loss was found in what you said." in shown and "--judge" not in shown
+
+
+@pytest.mark.parametrize("view", ["text", "markdown", "prompt"])
+def test_a_damaged_log_is_said_beside_the_verdict(tmp_path, view):
+    lines = SAMPLE.read_text(encoding="utf-8").splitlines(keepends=True)
+    (tmp_path / "log.jsonl").write_text(
+        "".join([*lines[:-1], '{"type": "assi\n', lines[-1]]), encoding="utf-8"
+    )
+    result = run("diff", tmp_path / "log.jsonl", "--format", view)
+    assert "Part of the log could not be read" in (result.stderr if view == "prompt" else result.stdout)
 
 
 def test_one_chosen_compaction_does_not_pass_for_the_whole_session():

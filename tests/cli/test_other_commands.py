@@ -53,6 +53,22 @@ def test_scan_lists_logs_and_passes_over_the_rest(tmp_path):
     assert "“Never touch billing.sql" in run("scan", tmp_path).stdout
 
 
+def test_scan_shows_titles_and_rereads_and_leaves_out_what_was_not_compacted(tmp_path):
+    shutil.copy(SAMPLE, tmp_path / "long.jsonl")
+    opening = SAMPLE.read_text(encoding="utf-8").splitlines(keepends=True)[:6]
+    (tmp_path / "short.jsonl").write_text("".join(opening), encoding="utf-8")
+    shown = run("scan", tmp_path).stdout
+    assert "Move our invoices" in shown and "2,224 tokens spent on reading files again" in shown
+    assert "short.jsonl" not in shown and "short.jsonl" in run("scan", tmp_path, "--all").stdout
+
+
+def test_a_folder_of_unknown_agents_logs_is_not_called_uncompacted(tmp_path):
+    events = [{"kind": "note", "speaker": who, "body": "hello"} for who in ("user", "assistant") * 3]
+    write_jsonl(tmp_path / "run.jsonl", events)
+    result = run("audit", tmp_path)
+    assert result.returncode == 2 and "run.jsonl" in result.stdout and "no compaction" not in result.stdout
+
+
 def test_with_no_argument_the_newest_compacted_session_of_the_folder_is_read(tmp_path, home):
     def place(name, folder, day, lines=None):
         path = home / ".claude/projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(folder)) / f"{name}.jsonl"

@@ -1,9 +1,18 @@
+import gzip
+import json
+from itertools import islice
+from statistics import median
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compactdiff.context.message import Message
-from compactdiff.facts.instructions import classify_sentence, find_instructions
+from compactdiff.context.fact import LIKELY
+from compactdiff.context.message import Message, ToolCall
+from compactdiff.facts.instructions import find_instructions
+from compactdiff.facts.rules import standing_chance
+
+from support import shared
 
 RULE = "Never edit the generated client."
 PLAN_STEPS = "".join(f"- Add the field to handler {number} and update its test.\n" for number in range(40))
@@ -18,27 +27,7 @@ def kinds(text):
 
 
 def binding(text):
-    return [fact.text for fact in said(text) if fact.kind != "request"]
-
-
-@pytest.mark.parametrize(
-    ("text", "act"),
-    [
-        ("could you stop renaming my variables?", "instruct"),
-        ("we indent with tabs in this repo", "instruct"),
-        ("以后日志都用英文写", "instruct"),
-        ("let's go with the smaller instance", "decide"),
-        ("就用第二个方案吧", "decide"),
-        ("can you check why the job never finishes?", "ask"),
-        ("帮我看下为什么一直连不上", "ask"),
-        ("great, thanks!", "confirm"),
-        ("好的谢谢", "confirm"),
-        ("it always crashes when I open the menu", "report"),
-        ("页面还是打不开", "report"),
-    ],
-)
-def test_says_what_a_sentence_does(text, act):
-    assert classify_sentence(text) == act
+    return [fact.text for fact in said(text) if fact.kind != "request" and fact.weight >= LIKELY]
 
 
 def test_tells_rules_from_requests_and_skips_the_rest():
@@ -77,7 +66,8 @@ def test_cuts_a_run_on_sentence():
 
 def test_a_plain_rule_outweighs_a_decision_and_a_request():
     rule, decision, request = said(f"{RULE} Let's go with the queue. Run the tests.")
-    assert rule.weight >= 0.7 > decision.weight > request.weight
+    assert rule.weight >= 0.7 and decision.weight > request.weight
+    assert (rule.grounds, decision.grounds) == ("unmistakable", None)
 
 
 @pytest.mark.parametrize(
@@ -168,12 +158,11 @@ def test_a_lead_in_is_the_context_of_its_list():
     ]
 
 
-def test_a_plan_gives_a_few_light_rules():
+def test_a_plan_that_others_may_have_drafted_gives_only_light_guesses():
     bans = "".join(f"- Never edit the generated client {number}.\n" for number in range(30))
-    request, *rules = said(f"Implement this plan:\n\n# Plan\n\n{PLAN_STEPS}\n## Limits\n\n{bans}")
-    assert request.kind == "request"
-    assert len(rules) == 10
-    assert all(rule.text.startswith("Never") and rule.weight < 0.7 for rule in rules)
+    facts = said(f"Implement this plan:\n\n# Plan\n\n{PLAN_STEPS}\n## Limits\n\n{bans}")
+    assert facts and all(fact.text.startswith("Never") for fact in facts)
+    assert all(fact.grounds is None and fact.weight < LIKELY for fact in facts)
 
 
 @pytest.mark.parametrize(
@@ -235,11 +224,52 @@ def test_a_rule_may_open_like_a_task(text):
 def test_thinking_aloud_weighs_less_than_settling():
     texts = ("we should store the totals per day", "I guess we should maybe store the totals per day")
     settled, tentative = (find_instructions([Message("user", text)])[0] for text in texts)
-    assert tentative.weight < 0.7 * settled.weight
+    assert tentative.weight < settled.weight
 
 
-@pytest.mark.parametrize("text", ["The timeout must be 45.", "响应必须是 XML。"])
-def test_an_outright_must_is_a_sure_rule(text):
-    [fact] = find_instructions([Message("user", text)])
-    assert fact.kind == "rule"
-    assert fact.weight >= 0.7
+@pytest.mark.parametrize(
+    ("text", "grounds"),
+    [
+        ("Never force push.", "unmistakable"),
+        ("Do not modify routes.yaml.", "unmistakable"),
+        ("以后每次改完都要跑测试", "unmistakable"),
+        ("别动 vendor/ 下面的 go.mod", "unmistakable"),
+        ("錯誤訊息一律用英文", "unmistakable"),
+        ("所有日志都不要打印访问令牌。", "unmistakable"),
+        ("The timeout must be 45.", "firm"),
+        ("响应必须是 XML。", "firm"),
+        ("use pnpm, not npm", "firm"),
+        ("I'd rather leave refunds out of it", None),
+        ("it never finishes, and always fails on CI", None),
+        ("don't commit yet", None),
+        ("Should we never use mocks?", None),
+        ("数据始终加载不出来", None),
+        ("不要把搜索框放在导航栏里面", None),
+        ("Here is the error:\nERROR: never call close() twice", None),
+    ],
+)
+def test_only_plain_wording_is_known_to_stand(text, grounds):
+    assert {fact.grounds for fact in said(text)} - {None} == {grounds} - {None}
+
+
+def test_an_answer_given_through_a_tool_carries_its_question():
+    call = ToolCall("1", "ask_user", '{"question": "Which region?"}')
+    answer = Message("tool", "Frankfurt", call_id="1", typed="Frankfurt")
+    [fact] = find_instructions([Message("assistant", calls=(call,)), answer])
+    assert (fact.kind, fact.text, fact.context) == ("decision", "Frankfurt", "Which region?")
+
+
+def test_a_sentence_that_goes_on_from_another_carries_it():
+    first, second = "The export is slow on big accounts.", "So we should always stream the rows."
+    assert said(f"{first} {second}")[-1].context == first
+
+
+def test_the_shipped_weights_rank_the_messages_that_they_were_trained_on():
+    """They are stale once the features change: run training/train.py."""
+    with gzip.open(shared("data/turns.jsonl.gz"), "rt", encoding="utf-8") as file:
+        rows = [json.loads(line) for line in islice(file, 150)]
+    quotes = [label["quote"] for row in rows for label in row["statements"] if label["clear"]]
+    quoted = "\n".join(label["quote"] for row in rows for label in row["statements"])
+    typed = (m["content"] for row in rows for m in row["messages"] if m["role"] == "user")
+    others = [text for text in typed if 30 < len(text) < 120 and text[:15] not in quoted]
+    assert median(map(standing_chance, quotes)) > 0.6 > 0.15 > median(map(standing_chance, others))

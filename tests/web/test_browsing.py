@@ -45,7 +45,7 @@ def test_the_list_is_filtered_sorted_and_in_local_time(visit, url):  # noqa: F81
     assert_accessible(page)
 
     page.get_by_label("Order").select_option("loss")
-    expect(rows.first).to_contain_text("2 of your 4 instructions")
+    expect(rows.first).to_contain_text("2 of your instructions")
     page.get_by_label("Project").select_option(label="blog")
     expect(rows.locator("time")).to_have_text(["2026-03-02 03:44"])
     page.get_by_label("Day").fill("2026-03-01")

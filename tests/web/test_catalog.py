@@ -13,13 +13,13 @@ from sample_session import sample_log
 from compactdiff import compact
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
+from compactdiff.evaluate.scan import title_from
 from compactdiff.formats.inputs import load_session
 from compactdiff.render.html.conversation import conversation
 from compactdiff.render.html.story import tell
 from compactdiff.store import Store
 from compactdiff.web import logs, pages
 from compactdiff.web.catalog import Catalog
-from compactdiff.web.entries import title_from
 from compactdiff.web.listing import PAGE_SIZE, Choice
 from compactdiff.web.search import position_of, search
 

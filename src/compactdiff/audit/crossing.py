@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from compactdiff.audit.alignment import Pairs, align, content_key
+from compactdiff.context.fact import LIKELY
 from compactdiff.context.message import Message
 from compactdiff.context.report import Status
 from compactdiff.context.session import Compaction, CompactionKind
-from compactdiff.facts.instructions import find_instructions
+from compactdiff.facts.instructions.ranker import chances
+from compactdiff.text.sentences import sentences
 
 _NAMES_A_SUMMARY = re.compile(
     r"summar(?:y|ies|i[sz]ed|i[sz]e\b)|compact(?:ed|ion)|state_snapshot|\brecap\b|hand-?off"
     r"|(?:previous|earlier|prior) (?:conversation|context|messages)|摘要|总结|概要|压缩|此前的?对话",
     re.IGNORECASE,
 )
+_HANDOFF = "[compactdiff handoff v"
+_FOLDER = re.compile(r"^\$ROOT (?:is|即) (.+)", re.MULTILINE)
 _OPENING = 200
 _SUMMARY_SIZED = 300  # Longer than nearly every typed request.
 _LEAST_GROWTH = 20
@@ -58,6 +64,22 @@ class Crossing:
             m for i, m in enumerate(self.before) if m.voice == "reloaded" and i not in self.successors
         )
 
+    @property
+    def is_handoff(self) -> bool:
+        """Whether the summary is one of our own, which quotes and cuts but never retells."""
+        return _HANDOFF in (self.summary or "")[:_OPENING]
+
+    @cached_property
+    def sent(self) -> tuple[Message, ...]:
+        """All that the model is sent, with the summary marked as one and a handoff's folder spelt out."""
+        after = list(self.after)
+        for index in self.summary_indices:
+            text = after[index].text
+            folder = _FOLDER.search(text) if self.is_handoff else None
+            text = text.replace("$ROOT/", f"{folder[1]}/") if folder else text
+            after[index] = replace(after[index], voice="summary", text=text)
+        return (*self.reloaded, *after)
+
     def status(self, index: int) -> Status:
         """What became of the message at this index of the before side."""
         old = self.before[index]
@@ -70,9 +92,9 @@ class Crossing:
         return text.replace(self.before[self.pairs[index]].text, "").strip() if index in self.pairs else text
 
 
-def cross_all(compactions: Sequence[Compaction]) -> list[Crossing]:
-    """Align each compaction, and number those that are not prunes."""
-    crossings, count = [], 0
+def cross_all(compactions: Sequence[Compaction], count: int = 0) -> list[Crossing]:
+    """Align each compaction, and number those that are not prunes, going on from `count`."""
+    crossings = []
     for compaction in compactions:
         crossing = _cross(compaction, count + 1)
         count += crossing.index is not None
@@ -162,7 +184,7 @@ def _is_request(message: Message) -> bool:
         return True
     if _is_labelled(message) and (":" in text or "：" in text):
         return False
-    return any(fact.kind == "request" and text.startswith(fact.text) for fact in find_instructions([message]))
+    return any(chance.asks >= LIKELY > chance.stands for chance in map(chances, sentences(text)[:1]))
 
 
 def _kind_without_summary(

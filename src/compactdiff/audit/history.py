@@ -1,36 +1,40 @@
 """Everything that was said in a session, once each and in order, across its compactions."""
 
-from bisect import bisect_left
-from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import count
 
 from compactdiff.audit.alignment import align, content_key
 from compactdiff.audit.crossing import Crossing
 from compactdiff.context.message import Message
 from compactdiff.context.report import Place
-
-_REMEMBERED = 4
-"""How many compactions back the agent's own work counts as a source, which keeps the time linear."""
+from compactdiff.facts.reading import opens_a_turn
 
 
 class History:
-    """Gives every message a position. A kept copy, even a shortened one, has its original's."""
+    """Gives every message a position. A kept copy, even a shortened one, has its original's.
 
-    def __init__(self, crossings: Sequence[Crossing], last_context: Sequence[Message] = ()) -> None:
-        self.messages: list[Message] = []
-        self._positions: dict[Message, int] = {}
-        self._turns: list[int] = []
+    Where the session goes on from compactions that are not given, `earlier` is what they took away, each
+    message with its turn, and `turns` are the numbers of the turns that follow.
+    """
+
+    def __init__(
+        self,
+        crossings: Sequence[Crossing],
+        last_context: Sequence[Message] = (),
+        *,
+        earlier: Sequence[tuple[int, Message]] = (),
+        turns: Iterable[int] | None = None,
+    ) -> None:
+        self.messages = [message for _, message in earlier]
+        self._positions = {message: position for position, message in enumerate(self.messages)}
+        self._turns = [turn for turn, _ in earlier]
+        self._numbers = count(1) if turns is None else iter(turns)
+        self._turn = 0
         self._horizons: dict[Crossing, int] = {}
-        self._instructing: list[int] = []
-        self._starts: dict[Crossing, int] = {}
-        starts = deque([0], maxlen=_REMEMBERED + 1)
         context: Sequence[Message] = ()
         for crossing in crossings:
             self._continue(context, crossing.before)
             self._horizons[crossing] = len(self.messages)
-            self._starts[crossing] = starts[0]
-            if crossing.index:
-                starts.append(len(self.messages))
             self._add_after(crossing)
             self._add(crossing.following)
             context = crossing.after + crossing.following
@@ -48,14 +52,9 @@ class History:
         """The first position that came after this compaction."""
         return self._horizons[crossing]
 
-    def past(self, crossing: Crossing) -> list[Message]:
-        """What was said up to this compaction; of the distant past, only what can instruct or was kept."""
-        start = self._starts[crossing]
-        kept = (position for position in map(self.position, crossing.before) if position < start)
-        distant = sorted({*self._instructing[: bisect_left(self._instructing, start)], *kept})
-        return [self.messages[position] for position in distant] + self.messages[
-            start : self.horizon(crossing)
-        ]
+    def turn(self, message: Message) -> int:
+        """0 ahead of the first."""
+        return self._turns[self._positions[message]]
 
     def sequel(self, crossing: Crossing) -> range:
         """The positions between this compaction and the next, prunes aside."""
@@ -97,7 +96,6 @@ class History:
             message = Message(
                 message.role, message.text, voice="summary", time=message.time, line=message.line
             )
-        if message.user_words or message.role == "system" or message.voice == "reloaded":
-            self._instructing.append(len(self.messages))
+        self._turn = next(self._numbers) if opens_a_turn(message) else self._turn
         self.messages.append(message)
-        self._turns.append((self._turns[-1] if self._turns else 0) + bool(message.user_words))
+        self._turns.append(self._turn)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from compactdiff.audit.crossing import Crossing
 from compactdiff.audit.history import History
 from compactdiff.audit.judges.base import Judge, Sides
@@ -28,11 +26,11 @@ class Candidate:
 
 
 def decide(
-    candidates: Sequence[Candidate], crossing: Crossing, history: History, judge: Judge
+    candidates: Sequence[Candidate], crossing: Crossing, history: History, sides: Sides, judge: Judge
 ) -> list[Judgement]:
     settled = [_settle(candidate, crossing, history) for candidate in candidates]
     undecided = [candidate for candidate, judgement in zip(candidates, settled, strict=True) if not judgement]
-    judged = iter(_ask(undecided, crossing, history, judge))
+    judged = iter(_ask(undecided, crossing, sides, judge))
     return [judgement or next(judged) for judgement in settled]
 
 
@@ -50,25 +48,20 @@ def _settle(candidate: Candidate, crossing: Crossing, history: History) -> Judge
     return Judgement("kept", "alignment", fact.text)
 
 
-def _ask(
-    candidates: Sequence[Candidate], crossing: Crossing, history: History, judge: Judge
-) -> list[Judgement]:
+def _ask(candidates: Sequence[Candidate], crossing: Crossing, sides: Sides, judge: Judge) -> list[Judgement]:
     if not candidates:
         return []
-    after = [
-        replace(message, voice="summary") if index in crossing.summary_indices else message
-        for index, message in enumerate(crossing.after)
-    ]
-    sides = Sides(crossing.before, (*crossing.reloaded, *after), history.messages)
     judgements = judge.judge([candidate.fact for candidate in candidates], sides)
     judged = list(zip(candidates, judgements, strict=True))
     unproven = [c.fact for c, judgement in judged if not c.is_known and judgement.verdict not in SURVIVED]
-    earlier = judge.judge(unproven, Sides(crossing.before, crossing.before, history.messages))
+    earlier = judge.judge(unproven, Sides(crossing.before, crossing.before, sides.history))
     never_said = {fact for fact, was in zip(unproven, earlier, strict=True) if was.verdict not in SURVIVED}
-    return [_NEVER_SAID if c.fact in never_said else _qualify(judgement, crossing) for c, judgement in judged]
+    return [
+        _NEVER_SAID if c.fact in never_said else qualified(judgement, crossing) for c, judgement in judged
+    ]
 
 
-def _qualify(judgement: Judgement, crossing: Crossing) -> Judgement:
+def qualified(judgement: Judgement, crossing: Crossing) -> Judgement:
     """Take back what the input cannot prove."""
     if judgement.verdict in SURVIVED:
         return judgement

@@ -10,6 +10,8 @@ from compactdiff.audit.sides import check_number
 from compactdiff.cli import options, output
 from compactdiff.context.report import Report
 from compactdiff.context.tokens import warm_up
+from compactdiff.render import wording
+from compactdiff.render.digest import digest
 from compactdiff.render.json import render_json
 from compactdiff.render.markdown import render_markdown
 from compactdiff.render.prompt import render_prompt
@@ -55,6 +57,9 @@ def _render(report: Report, arguments: Namespace) -> str:
     if arguments.format == "json":
         return render_json(report)
     prompt = render_prompt(report)
+    unread = [digest(c).headline for c in report.compactions if c.hidden_summary][-1:]
+    for doubt in filter(None, [*unread, wording.damage(report)]):
+        output.notice(doubt)
     if report.compactions and not prompt:
-        output.notice("No instruction needs to be put back.")
+        output.notice("No instruction is known to need putting back.")
     return prompt

@@ -5,14 +5,14 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
 
 from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Mask
 from compactdiff.cli import output
+from compactdiff.config.checking import judge_names
 from compactdiff.config.loading import load_settings
-from compactdiff.config.settings import JudgeName, Settings
+from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
 from compactdiff.formats.inputs import load_one, load_session
@@ -54,7 +54,7 @@ def add_settings(parser: ArgumentParser) -> None:
 
 
 def add_judge(parser: ArgumentParser) -> None:
-    parser.add_argument("--judge", choices=get_args(JudgeName), help="(default: lexical, which is offline)")
+    parser.add_argument("--judge", choices=judge_names(), help="(default: lexical, which is offline)")
 
 
 def add_masking(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from compactdiff.config.patterns import compile_pattern
-from compactdiff.config.settings import Settings
+from compactdiff.config.settings import JUDGES, Settings
 from compactdiff.context.errors import InputError
 
 _TOML_WORDS = {
@@ -25,12 +25,21 @@ def check_settings(table: Mapping[str, Any], origin: str) -> Settings:
         settings = msgspec.convert(table, Settings)
         for pattern in _patterns(table):
             compile_pattern(pattern)
+        if settings.judge not in JUDGES and settings.judge not in (names := judge_names()):
+            raise InputError(f"'judge' cannot be {settings.judge!r}; {suggest(settings.judge, names)}")
     except msgspec.ValidationError as error:
         mistake = next(_mistakes(table, inspect.type_info(Settings), ""), None)
         raise InputError(f"{origin}: {mistake or _reword(error)}") from None
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
     return settings
+
+
+def judge_names() -> list[str]:
+    """Ours, and those that installed packages add."""
+    from importlib.metadata import entry_points  # Slow to load.
+
+    return list(dict.fromkeys([*JUDGES, *sorted(entry_points(group="compactdiff.judges").names)]))
 
 
 def suggest(word: str, choices: Collection[str]) -> str:

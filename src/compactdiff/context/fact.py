@@ -11,12 +11,21 @@ FactKind = Literal[
 ]
 Verdict = Literal["kept", "reworded", "altered", "lost", "superseded", "unknown"]
 ContentType = Literal["conversation", "technical document", "finance", "legal", "code", "tool output"]
+# Why an instruction is known to stand, where that is more than a guess.
+# declared:     protected, pinned, or in the system prompt
+# unmistakable: worded to last, as "never" and "from now on" are
+# firm:         worded as an order or a ban, and ranked high
+# repeated:     the user has had to say it more than once
+# read:         a model read the conversation, and found it in force
+Grounds = Literal["declared", "unmistakable", "firm", "repeated", "read"]
+InHand = Literal["request", "job", "branch", "ticket"]
 
 LOSS_RATE_KINDS: frozenset[FactKind] = frozenset({"rule", "decision", "todo", "protected"})
 SURVIVED: frozenset[Verdict] = frozenset({"kept", "reworded"})
 GONE: frozenset[Verdict] = frozenset({"lost", "altered"})
+LIKELY = 0.5
 SURE = 0.7
-"""From this weight, a sentence was clearly meant to stand."""
+"""From these weights, a sentence is likely to stand, and was clearly meant to."""
 
 
 class Fact(Struct, frozen=True, kw_only=True):
@@ -33,6 +42,9 @@ class Fact(Struct, frozen=True, kw_only=True):
     """How much losing it would matter, from 0 to 1. Ranks facts of one kind."""
     context: str = ""
     """Nearby words that say what it is about, such as the question that a short answer replies to."""
+    grounds: Grounds | None = None
+    in_hand: InHand | None = None
+    """What it is of the work under way at a compaction."""
     action: Literal["edited", "read"] | None = None
     """For a file, the most that the agent did with it."""
     repeats: tuple[int, ...] = ()

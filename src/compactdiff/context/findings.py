@@ -10,6 +10,8 @@ FindingCode = Literal[
     "lost-protected",
     "lost-keyword",
     "lost-request",
+    "lost-job",
+    "lost-state",
     "erosion",
     "invented",
     "summary-clash",
@@ -19,6 +21,8 @@ FindingCode = Literal[
     "empty-summary",
     "placeholder-summary",
     "refused-summary",
+    "cut-off-summary",
+    "collapsed-summary",
     "broken-tool-pair",
     "full-history",
     "user-repeated",
@@ -39,6 +43,11 @@ _RESTATE = (
     "Paste it back (diff --format prompt). To keep it for good, put it in a file that the agent reloads, "
     "such as AGENTS.md or CLAUDE.md; in an agent of your own, add PutBackMiddleware."
 )
+_KNOWN_TO_STAND = (
+    "It is raised only for what is unmistakably worded, stands in the system prompt, or was found in force "
+    "by a model; and as a warning for what is firmly worded or was repeated."
+)
+_NEEDS_A_MODEL = " Only a model that reads the conversation raises it."
 _REDO = "Compact again from the originals, and keep the history whenever a summary comes back like this."
 
 EXPLANATIONS: dict[FindingCode, Explanation] = {
@@ -46,15 +55,14 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
         "error",
         "An instruction is gone",
         "Nothing that the model is sent after the compaction says what the user ruled or decided. "
-        "It is a warning instead where the sentence may not have been meant to stand.",
+        + _KNOWN_TO_STAND,
         "The user said “never touch billing.sql”; the summary only lists the SQL files.",
         _RESTATE,
     ),
     "altered-rule": Explanation(
         "error",
         "An instruction now says something else",
-        "The instruction is there with another polarity, force, number, name or scope. "
-        "It is a warning instead where the sentence may not have been meant to stand.",
+        "The instruction is there with another polarity, force, number, name or scope. " + _KNOWN_TO_STAND,
         "“Keep dumps for 35 days” became “dumps are kept for 30 days”.",
         _RESTATE,
     ),
@@ -75,10 +83,26 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
     "lost-request": Explanation(
         "error",
         "The task in hand is gone",
-        "The user's latest message was still being worked on, and nothing that it asks for crossed. "
+        "The agent had taken on the user's latest message, and hardly any of its words crossed. "
         "It is a warning instead where a summary may describe the task in other words.",
         "A long tool loop is trimmed to its last steps, without the request that started it.",
         "Keep the latest user message word for word in every compaction.",
+    ),
+    "lost-job": Explanation(
+        "warning",
+        "A running job is forgotten",
+        "A command or subagent was started in the background and not seen to end, and the context after "
+        "has neither its id nor word that it is running. The agent may start it again, or never collect it.",
+        "Two translations run as subagents; the summary lists translating under next steps.",
+        "Tell the agent the job's id, and that it is still running.",
+    ),
+    "lost-state": Explanation(
+        "note",
+        "The branch, a ticket or an edited file is no longer named",
+        "The context after does not name the branch that the work is on, one of its latest tickets or pull "
+        "requests, or a file that the agent edited.",
+        "The agent opened pull request #412; the summary says only that the work is under review.",
+        "Name it again if the work on it goes on.",
     ),
     "erosion": Explanation(
         "warning",
@@ -91,29 +115,30 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
     "invented": Explanation(
         "error",
         "The summary says something that has no source",
-        "It holds an approval, a request, a name or a number that the conversation does not, or "
-        "restates a guess as a decision. It is a warning or a note where the source may just be unlogged.",
+        "It credits the user with an approval that they did not give, with words that they never typed, or "
+        "with the summariser's own instructions. A model that reads the conversation finds other kinds too.",
         "The agent asked “Shall I drop the old table?”; the summary says that the user agreed.",
         "Tell the agent what is untrue before it acts on it.",
     ),
     "summary-clash": Explanation(
         "warning",
         "The summary contradicts a kept message",
-        "The model is sent two versions of one thing, and may follow the older.",
+        "The model is sent two versions of one thing, and may follow the older." + _NEEDS_A_MODEL,
         "The summary says port 5432; the kept tail has moved it to 6543.",
         "Tell the agent which holds, and let the summariser see the kept messages.",
     ),
     "finished-as-open": Explanation(
         "warning",
         "Finished work is presented as open",
-        "The summary lists as pending something that was done, so the agent may do it again.",
+        "The summary lists as pending something that was done, so the agent may do it again."
+        + _NEEDS_A_MODEL,
         "The report was e-mailed; the summary has “e-mail the report” under next steps.",
         "Tell the agent that it is done.",
     ),
     "leftover-detail": Explanation(
         "note",
         "The summary carries detail unrelated to the task",
-        "A good part of the summary is raw output, noise, or matter that the work has left behind.",
+        "A quarter of the summary or more is what the settings declare to be `noise`.",
         "Forty lines of an old install log are copied into the summary.",
         "Tell the summariser to keep conclusions and drop the evidence.",
     ),
@@ -128,14 +153,14 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
     "empty-summary": Explanation(
         "error",
         "The summary is empty",
-        "Messages were replaced by a summary that says nothing.",
+        "Messages were replaced by a summary that says nothing, or that nothing has happened.",
         "“Here is a summary of the conversation to date:”, and no more.",
         _REDO,
     ),
     "placeholder-summary": Explanation(
         "error",
         "The summary is a placeholder",
-        "A fixed sentence or an error message stands where the summary should.",
+        "A fixed sentence, an error message, a tool call or a loop of words stands where the summary should.",
         "“Previous conversation was too long to summarize.”",
         _REDO,
     ),
@@ -144,6 +169,21 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
         "The summariser refused",
         "The model declined to summarise, and its refusal was taken for the summary.",
         "“I'm sorry, but I can't help with that.”",
+        _REDO,
+    ),
+    "cut-off-summary": Explanation(
+        "warning",
+        "The summary is cut off",
+        "It stops in the middle of a word or a sentence, as it does when the summariser runs out of tokens. "
+        "Summaries end with the latest work, so that is what is missing.",
+        "“Found that the writer is never flushed when the count is an exact mul”",
+        "Raise the summariser's output limit, and compact again from the originals.",
+    ),
+    "collapsed-summary": Explanation(
+        "warning",
+        "The summary tells only of the last exchange",
+        "Several of the user's turns were replaced by a short text that tells of none but the latest.",
+        "After a day's work on a migration, the summary is an answer to “which port is that?”.",
         _REDO,
     ),
     "broken-tool-pair": Explanation(
@@ -164,7 +204,7 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
     "user-repeated": Explanation(
         "warning",
         "The user had to say it again",
-        "After the compaction the user repeated an instruction that they had given before it.",
+        "The compaction lost an instruction that is known to stand, and the user then gave it again.",
         "“Read files in full”, and two turns after the compaction, “you didn't read it in full”.",
         "Put it in a file that the agent reloads, such as AGENTS.md or CLAUDE.md.",
     ),
@@ -179,7 +219,7 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
     "rule-broken": Explanation(
         "error",
         "The agent touched what it had been told not to",
-        "A ban did not cross word for word, and a later tool call edits that file or runs that command.",
+        "A ban on changing a file or a folder was lost, and a later tool call edits it.",
         "“Never touch billing.sql” was lost, and the agent then edited billing.sql.",
         "Review that call, undo it if need be, and give the instruction again.",
     ),

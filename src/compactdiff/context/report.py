@@ -5,15 +5,13 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from compactdiff.context.fact import GONE, ContentType, FactKind, Verdict
+from compactdiff.context.fact import GONE, LIKELY, SURE, ContentType, FactKind, Grounds, InHand, Verdict
 from compactdiff.context.message import Role, Voice
 from compactdiff.context.session import CompactionKind, HiddenSummary
 
 Status = Literal["kept", "shortened", "changed", "dropped", "added"]
 Cause = Literal["never-shown", "dropped-by-summariser", "cleared-unread", "offloaded", "cut"]
 Severity = Literal["error", "warning", "note"]
-
-_CLEAR_FROM = {"rule": 0.4, "decision": 0.6}
 
 
 class WordChange(Struct, frozen=True):
@@ -70,6 +68,8 @@ class JudgedFact(Struct, frozen=True, kw_only=True):
 
     `lineage` holds each change of verdict up to here. `repeats` are the times that the user said it
     again after this compaction and before the next. `context` is what a short answer refers to.
+    `grounds` say why an instruction is known to stand; with none, that is a guess, and `chance` is
+    the ranker's. `weight` ranks the facts of one compaction, so it is less once a guess's loss is old news.
     """
 
     id: str
@@ -91,6 +91,9 @@ class JudgedFact(Struct, frozen=True, kw_only=True):
     content_type: ContentType = "conversation"
     lineage: tuple[Step, ...] = ()
     repeats: tuple[Repeat, ...] = ()
+    grounds: Grounds | None = None
+    chance: float | None = None
+    in_hand: InHand | None = None
 
     @property
     def is_instruction(self) -> bool:
@@ -98,9 +101,16 @@ class JudgedFact(Struct, frozen=True, kw_only=True):
         return self.kind in ("rule", "protected") or (self.kind == "decision" and self.role == "user")
 
     @property
+    def stands(self) -> bool:
+        """Whether it is known to be in force. A report that was stored without grounds goes by weight."""
+        return self.grounds is not None or (
+            self.is_instruction and self.chance is None and self.weight >= SURE
+        )
+
+    @property
     def is_clear_instruction(self) -> bool:
-        """Much is settled in passing and carried out at once. Only what clearly stands leads a view."""
-        return self.is_instruction and (bool(self.repeats) or self.weight >= _CLEAR_FROM.get(self.kind, 0))
+        """Whether it is known to stand, or at least likely to."""
+        return self.is_instruction and (self.grounds is not None or (self.chance or self.weight) >= LIKELY)
 
     @property
     def is_gone(self) -> bool:
@@ -161,6 +171,8 @@ class CompactionReport(Struct, frozen=True, kw_only=True):
 
     `tokens_before`, `tokens_after` and `ratio` all come from `tokens_source`: the provider's usage, or
     an estimate that counts the logged text with o200k_base. `contexts` is absent unless it was asked for.
+    `lost_turns` are the first and last of each run of the user's turns whose words have left the context.
+    `reader` names the model judge that read the conversation, if one did.
     """
 
     index: int | None
@@ -184,6 +196,8 @@ class CompactionReport(Struct, frozen=True, kw_only=True):
     state: tuple[StateChange, ...]
     limits: tuple[str, ...]
     contexts: Contexts | UnsetType = UNSET
+    lost_turns: tuple[tuple[int, int], ...] = ()
+    reader: str | None = None
 
 
 class Report(Struct, frozen=True, kw_only=True):

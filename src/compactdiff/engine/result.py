@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from compactdiff.audit.report import audit_session
+from compactdiff.audit.trail import Trail
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction, Session
@@ -61,6 +62,14 @@ class Compacted:
     @cached_property
     def report(self) -> Report:
         """The audit of this compaction, as `diff` gives it. It is worked out on first use."""
+        return self._audit(None)
+
+    def _follow(self, trail: Trail) -> Report:
+        """Audit it as the next compaction of a conversation. That is then its `report`."""
+        report = self.__dict__["report"] = self._audit(trail)
+        return report
+
+    def _audit(self, trail: Trail | None) -> Report:
         compaction = Compaction(
             before=self._job.messages, after=self._after, time=self._time, trigger=self._trigger
         )
@@ -70,7 +79,7 @@ class Compacted:
             compactions=(compaction,) if self.changed else (),
             warnings=self.warnings,
         )
-        return audit_session(session, self._job.settings)
+        return audit_session(session, self._job.settings, trail=trail)
 
     def __repr__(self) -> str:
         return f"<Compacted: {self.notice}>"

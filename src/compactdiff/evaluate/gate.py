@@ -130,7 +130,7 @@ def _max_loss(ledger: Ledger, limit: float) -> Condition:
             "max-loss", "not-run", "There is no loss rate: no rule, decision or todo was decided."
         )
     side = "over" if worst > limit else "within"
-    text = f"The worst loss rate is {worst:.1%}, {side} the limit of {limit * 100:g}%."
+    text = f"The worst loss rate is {worst:.1%} ({ledger.loss_terms}), {side} the limit of {limit * 100:g}%."
     return Condition("max-loss", "failed" if worst > limit else "passed", text)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from compactdiff.audit.crossing import Crossing
-from compactdiff.audit.judges.lexical.literals import Literals
+from compactdiff.audit.judges.literals import Literals
 from compactdiff.context.fact import SURVIVED
 from compactdiff.context.message import Message
 from compactdiff.context.report import Cause, CompactionReport, JudgedFact

@@ -106,6 +106,10 @@ class Figures(Struct, frozen=True, kw_only=True):
     ratio: float | None
     loss_rate: float | None
     hidden_summary: HiddenSummary | None
+    facts_lost: int = 0
+    facts_decided: int = 0
+    """These two are the terms of the loss rate."""
+    lost_turns: tuple[tuple[int, int], ...] = ()
 
 
 def none_readable(compactions: Sequence[Figures]) -> bool:
@@ -211,6 +215,14 @@ class Ledger(Struct, frozen=True, kw_only=True):
     def passed(self) -> bool:
         """False also where the test is void."""
         return self.outcome == "passed"
+
+    @property
+    def loss_terms(self) -> str:
+        """Those of the worst loss rate, as "2 of 4"."""
+        worst = max(
+            self.compactions, key=lambda each: (each.loss_rate or 0, each.facts_decided), default=None
+        )
+        return f"{worst.facts_lost} of {worst.facts_decided}" if worst else ""
 
     @property
     def reasons(self) -> list[str]:

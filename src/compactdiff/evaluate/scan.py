@@ -1,11 +1,13 @@
 """List many sessions with their worst losses, on all cores."""
 
 import os
+import re
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from itertools import islice
 from multiprocessing import active_children
 from pathlib import Path
 from typing import Literal
@@ -13,22 +15,28 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compactdiff.audit.findings.consequences import rereads
 from compactdiff.audit.privacy import Mask, Masking
-from compactdiff.audit.report import judge_instructions
+from compactdiff.audit.trail import Trail
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.fact import FactKind, Verdict
 from compactdiff.context.session import Session
+from compactdiff.context.text import shorten
 from compactdiff.formats.discovery import default_logs, files_below
 from compactdiff.formats.logs import log_formats, read_sessions
 from compactdiff.formats.source import Source
+from compactdiff.text.names import names_in
+from compactdiff.text.terms import terms
 
 _WORST = 3
+_NAME, _TURNS_READ, _TELLING = 80, 5, 3
+_ADDRESS = re.compile(r"\S*[/\\]\S*")
 _BATCH_BYTES = 2 * 1024**2  # Small files travel together, or messaging costs more than reading them.
 
 
 class Loss(Struct, frozen=True, kw_only=True):
-    """An instruction that a compaction lost or altered."""
+    """An instruction that is known to stand, and that a compaction lost or altered."""
 
     compaction: int | None
     kind: FactKind
@@ -37,7 +45,11 @@ class Loss(Struct, frozen=True, kw_only=True):
 
 
 class ScannedSession(Struct, frozen=True, kw_only=True):
-    """`shares_file` says that the path alone does not name the session."""
+    """`shares_file` says that the path alone does not name the session.
+
+    `title` is the agent's, or else the user's first words. `turns_lost` counts the user's turns whose words
+    are gone after the last compaction, and `reread_tokens` what reading files again cost after any.
+    """
 
     id: str
     path: str
@@ -52,6 +64,9 @@ class ScannedSession(Struct, frozen=True, kw_only=True):
     unreadable_summaries: int
     instructions_lost: int
     worst_losses: tuple[Loss, ...]
+    turns_lost: int = 0
+    reread_tokens: int = 0
+    is_damaged: bool = False
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -79,6 +94,13 @@ def scan(
         progress(done, len(paths))
     sessions.sort(key=lambda session: (session.updated or "", session.path, session.id), reverse=True)
     return Scan(sessions=tuple(sessions), warnings=tuple(sorted(warnings)))
+
+
+def title_from(turns: Iterable[str]) -> str | None:
+    """People know an untitled log by what they asked for: the first turn that says something."""
+    first = list(islice(turns, _TURNS_READ))
+    telling = (turn for turn in first if len(terms(_ADDRESS.sub("", turn[: _NAME * 8]))) >= _TELLING)
+    return shorten(next(telling, first[0]), _NAME) if first else None
 
 
 def _batches(paths: list[Path]) -> Iterator[list[Path]]:
@@ -145,32 +167,38 @@ def _scan_files(paths: list[Path], settings: Settings, masking: Masking) -> Scan
 
 
 def _scan_session(session: Session, settings: Settings, masking: Masking) -> ScannedSession:
-    judged = judge_instructions(session, settings)
+    cases = Trail().follow(session.compactions, replace(settings, judge="lexical"), only_instructions=True)
     lost = {
-        fact.id: (crossing.index, fact)
-        for crossing, facts in judged
-        for fact in facts
-        if fact.newly_lost and fact.is_clear_instruction
+        fact.id: (case.crossing.index, fact)
+        for case in cases
+        for fact in case.facts
+        if fact.newly_lost and fact.stands
     }
     worst = sorted(lost.values(), key=lambda loss: (not loss[1].repeats, -loss[1].weight))[:_WORST]
-    compactions = sum(crossing.index is not None for crossing, _ in judged)
+    compactions = sum(case.crossing.index is not None for case in cases)
+    messages = cases[0].history.messages if cases else session.messages
+    first = [] if session.title else [m.user_words for m in messages if m.user_words][:_TURNS_READ]
+    # Looking for secrets is slow, so only the tool output that shares a name with a quotation is read.
+    names = names_in(" ".join([*(turn[:_NAME] for turn in first), *(fact.text for _, fact in worst)]))
+    telling = (
+        m for m in messages if m.user_words or m.role == "system" or any(map(m.text.__contains__, names))
+    )
+    mask = Mask(masking, telling if first or worst else ())
     scanned = ScannedSession(
         id=session.id,
         path=session.path or "",
         format=session.format,
-        title=session.title,
+        title=session.title or title_from(map(mask, first)),
         cwd=session.cwd,
         updated=session.updated,
         parent=session.parent,
         compactions=compactions,
-        prunes=len(judged) - compactions,
+        prunes=len(cases) - compactions,
         unreadable_summaries=sum(compaction.hidden_summary is not None for compaction in session.compactions),
         instructions_lost=len(lost),
         worst_losses=tuple(Loss(compaction=i, kind=f.kind, verdict=f.verdict, text=f.text) for i, f in worst),
+        turns_lost=sum(last - first + 1 for case in cases[-1:] for first, last in case.turns.lost),
+        reread_tokens=sum(tokens for case in cases for tokens in rereads(case).values()),
+        is_damaged=bool(session.warnings),
     )
-    quoted = (
-        {m for crossing, _ in judged for m in crossing.before if m.user_words or m.role == "system"}
-        if lost
-        else ()
-    )
-    return Mask(masking, quoted).values(scanned)
+    return mask.values(scanned)

@@ -4,7 +4,8 @@ _OPENING = "Summary by the stand-in, which repeats all that it was shown:"
 _CLOSING = "(End of the stand-in's summary.)"
 
 ABOUT_THE_SUMMARY = frozenset(
-    {"barely-shrinks", "finished-as-open", "invented", "leftover-detail", "summary-clash"}
+    {"barely-shrinks", "collapsed-summary", "cut-off-summary", "finished-as-open", "invented"}
+    | {"leftover-detail", "summary-clash"}
 )
 """Findings that would blame the configuration for the way in which the stand-in writes."""
 

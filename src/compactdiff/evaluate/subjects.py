@@ -16,6 +16,8 @@ from compactdiff.formats.discovery import files_below
 from compactdiff.formats.logs import is_compacted, read_sessions
 from compactdiff.formats.source import Source
 
+_UNREAD = "Nothing could be judged: no log that could be read has a compaction. See the warnings."
+
 
 def session_ledger(session: Session, plan: Plan) -> Ledger:
     counted = _tally(session, plan)
@@ -49,7 +51,8 @@ def logs_ledger(
                 warnings.append(str(error))
         progress(done, len(paths))
     title = str(places[0]) if len(places) == 1 else f"{len(paths):,} logs"
-    return assemble(title, "sessions", without_copies(tallies), plan, warnings)
+    voids = [_UNREAD] if warnings and not tallies else []
+    return assemble(title, "sessions", without_copies(tallies), plan, warnings, voids)
 
 
 def _files(places: Iterable[Path]) -> Iterator[Path]:

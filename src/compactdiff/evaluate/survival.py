@@ -29,7 +29,7 @@ def check_survival(compactor: Compactor, facts: Sequence[str], scenario: Scenari
     trials = list(run_trials(compactor, scenario, make_plan(load_settings(), (), facts), None))
     shown = next((trial for trial in trials if any(_problems(trial, facts))), trials[0])
     compactions = [
-        replace(compaction, facts=tuple(fact for fact in compaction.facts if fact.is_instruction))
+        replace(compaction, facts=tuple(fact for fact in compaction.facts if fact.stands))
         for compaction in shown.report.compactions
     ]
     mask = Mask("secrets", read_history(scenario.history))

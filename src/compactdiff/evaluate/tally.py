@@ -8,9 +8,10 @@ from msgspec.structs import asdict
 
 from compactdiff.audit.crossing import cross_all
 from compactdiff.audit.history import History
+from compactdiff.audit.measures import loss_terms, was_at_stake
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.config.settings import Settings
-from compactdiff.context.fact import GONE, SURVIVED, FactKind
+from compactdiff.context.fact import FactKind
 from compactdiff.context.message import Message
 from compactdiff.context.report import CompactionReport, Report
 from compactdiff.context.session import Session
@@ -129,8 +130,8 @@ def _keywords(
 
 def _tried(compaction: CompactionReport) -> Iterator[Tried]:
     for fact in compaction.facts:
-        if fact.verdict in SURVIVED or (fact.verdict in GONE and fact.newly_lost):
-            yield Tried(fact.kind, fact.text, fact.is_instruction, fact.newly_lost, fact.id)
+        if was_at_stake(fact):
+            yield Tried(fact.kind, fact.text, fact.stands, fact.newly_lost, fact.id)
 
 
 def _lost(keywords: Sequence[Keyword], facts: Sequence[Tried]) -> list[str]:
@@ -139,8 +140,11 @@ def _lost(keywords: Sequence[Keyword], facts: Sequence[Tried]) -> list[str]:
 
 
 def _figures(compaction: CompactionReport, session: str) -> Figures:
-    shared = {name: getattr(compaction, name) for name in Figures.__struct_fields__ if name != "session"}
-    return Figures(session=session, **shared)
+    shared = {
+        name: getattr(compaction, name) for name in Figures.__struct_fields__ if hasattr(compaction, name)
+    }
+    lost, decided = loss_terms(compaction.facts)
+    return Figures(session=session, facts_lost=lost, facts_decided=decided, **shared)
 
 
 def _findings(report: Report) -> Iterator[PlacedFinding]:

@@ -21,5 +21,15 @@ def find_protected(texts: Iterable[str], messages: Sequence[Message]) -> list[Fa
         by_user = first == NOT_FOUND or wanted in one_line(messages[first].user_words).casefold()
         repeats = tuple(i for i in later if wanted in one_line(messages[i].user_words).casefold())
         role = "user" if by_user else messages[first].role
-        facts.append(Fact(kind="protected", text=text, role=role, message=first, weight=1, repeats=repeats))
+        facts.append(
+            Fact(
+                kind="protected",
+                text=text,
+                role=role,
+                message=first,
+                weight=1,
+                grounds="declared",
+                repeats=repeats,
+            )
+        )
     return facts

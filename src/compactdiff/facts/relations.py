@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from compactdiff.context.fact import Fact
+from compactdiff.context.fact import LIKELY, Fact
 from compactdiff.context.message import Message
 from compactdiff.facts.withdrawals import (
     SAME,
@@ -30,7 +30,7 @@ _RECENT = 8
 _SHORT_MESSAGE = 600
 _SHORT_ANSWER = 40
 _HABIT_WEIGHT = 0.7
-_WITHDRAWAL_WEIGHT = 0.35
+_WITHDRAWAL_WEIGHT = 0.3
 """Losing a withdrawal matters little once the instruction that it withdrew is gone too."""
 
 _NUDGE = re.compile(
@@ -62,12 +62,21 @@ class _Instruction:
         if again.message != (fact.repeats or (fact.message,))[-1]:
             weight = max(fact.weight, again.weight)
             kind = again.kind if again.kind == "rule" or fact.kind == "request" else fact.kind
-            raised = round(weight + (1 - weight) / 4, 2)
-            self.fact = replace(fact, kind=kind, weight=raised, repeats=(*fact.repeats, again.message))
+            is_insisted_on = kind == "rule" and weight >= LIKELY
+            self.fact = replace(
+                fact,
+                kind=kind,
+                weight=round(weight + (1 - weight) / 4, 2),
+                grounds=fact.grounds or again.grounds or ("repeated" if is_insisted_on else None),
+                repeats=(*fact.repeats, again.message),
+            )
 
 
 def link_instructions(facts: list[Fact], messages: Sequence[Message]) -> list[Fact]:
-    """The instructions of a conversation, each once, with its repeats and the message that ended it."""
+    """The instructions of a conversation, each once, with its repeats and the message that ended it.
+
+    Facts that are placed at a summary were linked with each other before it was made.
+    """
     said_in: dict[int, list[Fact]] = defaultdict(list)
     for fact in facts:
         said_in[fact.message].append(fact)
@@ -82,7 +91,7 @@ def link_instructions(facts: list[Fact], messages: Sequence[Message]) -> list[Fa
         elif message.role == "assistant" and message.voice == "own":
             reply = message
         for fact in said_in.get(index, ()):
-            linker.add(fact)
+            linker.add(fact, is_linked=message.voice == "summary")
     return [instruction.fact for instruction in linker.instructions]
 
 
@@ -136,9 +145,9 @@ class _Linker:
         if withdrawn:
             self._withdrawals.add(sentence)
 
-    def add(self, fact: Fact) -> None:
+    def add(self, fact: Fact, *, is_linked: bool) -> None:
         if fact.text in self._withdrawals and as_withdrawal(fact.text).has("lifted", "free"):
-            fact = replace(fact, weight=min(fact.weight, _WITHDRAWAL_WEIGHT))
+            fact = replace(fact, weight=min(fact.weight, _WITHDRAWAL_WEIGHT), grounds=None)
         new = _Instruction(fact, read(fact.text))
         if fact.role != "user":
             self.instructions.append(new)
@@ -147,7 +156,7 @@ class _Linker:
         words = (flatten(fact.text), fact.context if new.statement.weight < 2 else "")
         first = self._by_words.get(words)
         if not (first and first.stands):
-            first = self._compare(new)
+            first = None if is_linked else self._compare(new)
         if first:
             first.repeat(fact)
         elif not self._continues_habit(new):
@@ -173,7 +182,7 @@ class _Linker:
             return False
         action, manner = map(_sense, new.statement.habit)
         first = self._by_habit.get((action, manner))
-        if not first or not (first.stands or first.fact.kind == "request"):
+        if not first or not (first.stands or first.fact.kind == "request" or first.fact.weight < LIKELY):
             self._by_habit[action, manner] = new
             return False
         if first.fact.message == new.fact.message or first.statement.has("only", "all"):

@@ -1,32 +1,51 @@
-"""The rules whose wording leaves no doubt that they are meant to last."""
+"""How far a sentence's wording shows that it is meant to last."""
 
 import re
 from functools import lru_cache
 from itertools import pairwise
 
-from compactdiff.facts.instructions.classifier import shipped_model
-from compactdiff.facts.instructions.readings import read_lines, without_pasted
+from compactdiff.context.fact import LIKELY, SURE, Grounds
+from compactdiff.context.text import has_chinese
+from compactdiff.facts.instructions.clauses import length
+from compactdiff.facts.instructions.grammar import simplified
+from compactdiff.facts.instructions.ranker import chances
+from compactdiff.facts.instructions.statements import RUN_ON, Statement, statements
 from compactdiff.facts.instructions.voice import typed_lines
+from compactdiff.text.names import names_in
 from compactdiff.text.sentences import sentence_spans
 from compactdiff.text.terms import terms
 
 _CUE = re.compile(
-    r"\b(?:never|always|not|don['’]?t|from now|going forward|under no)\b|[不别勿禁永始一务必]|[以今往]后",
+    r"\b(?:never|always|not|don['’]?t|from now|going forward|under no|rules|constraints)\b"
+    r"|[不别勿禁永始一务必]|[以今往]后|规[则矩]|约束",
     re.IGNORECASE,
 )
 _OPENS = (
     r"(?:^|[,;:] |[，；：]|\b(?:and|but) )\W*(?:(?:also|please|and|but|so|oh|remember|请|另外|还有|记住)\W*)*"
 )
 _FOR_GOOD = re.compile(
-    rf"""{_OPENS}(?:(?:(?:you|we)\ (?:should|must|can|may)\ |make\ sure\ (?:to|you)\ )?(?:never|always)
-          \ (?!mind|\w+(?:ed|[^s]s)\b(?<!embed)(?<!proceed)(?<!exceed))\w
+    rf"""{_OPENS}(?:(?:(?:you|we)\ (?:should|must)\ |make\ sure\ (?:to|you)\ )?(?:never|always)
+          \ (?!mind|\w+(?:ed|[^s]s|\w\wing)\b(?<!embed)(?<!proceed)(?<!exceed))\w
         | (?:you|we)\ must\ not\ | (?:do\ not|don['’]?t)\ ever\ | under\ no\ circumstances)
-    | \b(?:from\ now\ on|going\ forward)\b
-    | (?:永远|绝对|千万|一律|任何时候都?)(?:不|别) | 严禁 | (?:^|[，。；])禁止 | 绝不 | 一律 | 始终 | 务必
+    | \b(?:must|should)\ never\b | \b(?:from\ now\ on|going\ forward)\b
+    | (?:永远|绝对|千万|一律|任何时候都?)(?:不|别)(?!要?忘) | 严禁 | (?:^|[，。；])禁止(?!访问) | 绝不 | 一律
+    | 始终(?:要|保持|使?用|以) | (?:所有|每[个次条]|任何情况)[^，。]{{0,12}}都(?:不要(?!了)|不[许准得]|别)
     | (?:^|[，。；])(?:以后|今后|往后|从现在[起开])[^，。]{{0,12}}(?:都|不要|别|不许|必须|统一|只)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _BAN = re.compile(r"\W*(?:please,? |请)?(?:do not |don['’]?t |不要|不许|不准|不得|勿|别(?![的人]))(.+)", re.I)
+_ANNOUNCES_RULES = re.compile(
+    r"(?:\W*\w+){0,3}?\W*(?:rules|constraints)\W*|.{0,8}(?:规[则矩]|约束)(?:如下)?\W*", re.IGNORECASE
+)
+_MUST = re.compile(r"\bmust\b|必须|务必|不[许准得]|不允许", re.IGNORECASE)
+_FIRM = re.compile(
+    rf"""{_OPENS}(?:do\ not|don['’]?t|never|always|only|keep|ensure|make\ sure)
+        \ (?!need|worr|forget|going|in\ mind)
+    | \buse\ [^,]{{1,30}},\ not\b
+    | \b(?:should(?:n['’]?t|\ not|\ always)|(?:I|we)\ (?:do\ not|don['’]?t)\ want)\b
+    | 不要 | 不希望 | 禁止 | 只能 | 一定要 | 确保 | 记住 | (?:^|[，；])(?:别|不能)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _FOR_NOW = re.compile(
     r"\b(?:yet|for now|right now|this time|today|just|for this)\b|先|暂时|现在(?![起开])|这次|本次|今天|急",
     re.IGNORECASE,
@@ -42,41 +61,85 @@ _WHATEVER_IS_IN_HAND = re.compile(
 _GIVES_A_REASON = re.compile(
     r"(?:because|since|otherwise|(?:this|that)(?: is|'s) because|the reason)\b|因为|原因|否则|不然|以免", re.I
 )
-_LIKELY = 0.6
+_FOR_GOOD_FROM, _BAN_FROM = 0.15, 0.35
+"""The least chance of standing: the plainer the wording, the less the ranker has to say."""
+_CHINESE_BAN_FROM, _SURE_IN_CHINESE = 0.8, 0.9
+"""The ranker has seen few real Chinese messages, and written ones make it too sure."""
+_BRIEF = 45
+_ONLY_A_TASK = 0.15
 _LONGEST = 400
 
 
 @lru_cache(maxsize=4096)
 def unmistakable_rules(words: str) -> tuple[str, ...]:
     """Of what a user typed, each such sentence, with the next if that gives its reason."""
-    if not _CUE.search(words):
+    if not _CUE.search(simplified(words)):
         return ()
-    lines = [line for line in typed_lines(words) if not line.in_plan and _CUE.search(line.text)]
-    found = (
-        _with_reason(reading.line.text, reading.statement.text)
-        for reading in without_pasted(read_lines(lines))
-        if _is_unmistakable(reading.statement.text, reading.statement.chances["rule"])
-    )
-    return tuple(dict.fromkeys(found))
+    found = (each for each in typed_statements(words) if _is_worded_to_last(each))
+    return tuple(dict.fromkeys(_with_reason(each.line.text, each.text) for each in found))
 
 
 @lru_cache(maxsize=2**14)
 def standing_chance(sentence: str) -> float:
     """How likely a typed sentence is a rule or a decision. It may rank words; it never makes them orders."""
-    chances = shipped_model().chances(sentence)
-    return chances["rule"] + chances["decision"]
+    return chances(sentence).stands
 
 
-def _is_unmistakable(text: str, chance: float) -> bool:
-    """A plain "don't" is as often meant for the step in hand, so it must name what it forbids."""
-    if len(text) > _LONGEST or text.endswith(("?", "？", "吗", "呢")) or _FOR_NOW.search(text):
+@lru_cache(maxsize=1024)
+def typed_statements(words: str) -> tuple[Statement, ...]:
+    """A rule is parted from the task to which it is chained."""
+    return tuple(statements(words, typed_lines(words), _parts_from_its_task))
+
+
+def grounds_of(statement: Statement) -> Grounds | None:
+    """What lets its loss raise an alarm. Both the wording and the ranker must speak for it."""
+    text = simplified(statement.text)
+    if _is_worded_to_last(statement):
+        # 不要 is as often "not like that", said of a detail, so it must name a thing or be ranked high.
+        may_be_a_detail = text.startswith(("不要", "别")) and not (names_in(text) or _FOR_GOOD.search(text))
+        return None if may_be_a_detail and standing_chance(text) < _CHINESE_BAN_FROM else "unmistakable"
+    if not _may_be_a_rule(statement) or _FOR_NOW.search(text):
+        return None
+    if _MUST.search(text) and length(text) <= _BRIEF:
+        return "firm" if standing_chance(text) >= LIKELY else None
+    least = _SURE_IN_CHINESE if has_chinese(text) else SURE
+    is_firm = (_MUST.search(text) or _FIRM.search(text)) and chances(text, statement.setting).stands >= least
+    return "firm" if is_firm else None
+
+
+def _may_be_a_rule(statement: Statement) -> bool:
+    is_open = simplified(statement.text).endswith(("?", "？", "吗", "呢", ":", "："))
+    return not (statement.line.in_plan or is_open or len(statement.text) > _LONGEST)
+
+
+def _is_worded_to_last(statement: Statement) -> bool:
+    text = simplified(statement.text)
+    if not _may_be_a_rule(statement):
+        return False
+    if _ANNOUNCES_RULES.fullmatch(simplified(statement.lead_in)):
+        return True
+    if _FOR_NOW.search(text):
         return False
     if _FOR_GOOD.search(text):
-        return chance >= _LIKELY
+        return standing_chance(text) >= _FOR_GOOD_FROM
+    return _is_a_named_ban(text) and standing_chance(text) >= _BAN_FROM
+
+
+def _is_a_named_ban(text: str) -> bool:
+    """A plain "don't" is as often meant for the step in hand, so it must name what it forbids."""
     ban = _BAN.match(text)
     if not ban or _NO_BAN.match(ban[1]) or _WHATEVER_IS_IN_HAND.search(re.split("[,，;；]", ban[1])[0]):
         return False
-    return len(terms(ban[1])) > 1 and chance >= _LIKELY
+    return len(terms(ban[1])) > 1
+
+
+def _parts_from_its_task(clauses: list[str]) -> list[bool]:
+    """Which clauses are no more than a task, if another is likely to stand; in a run-on, all the unlikely."""
+    read = [chances(clause) for clause in clauses]
+    if sum(map(length, clauses)) > RUN_ON:
+        return [each.stands < _BAN_FROM for each in read]
+    has_rule = any(each.stands >= LIKELY for each in read)
+    return [has_rule and each.stands < _ONLY_A_TASK and each.asks >= SURE for each in read]
 
 
 def _with_reason(line: str, words: str) -> str:

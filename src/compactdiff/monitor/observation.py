@@ -5,8 +5,7 @@ from typing import Self, get_args
 
 from msgspec import Struct
 
-from compactdiff.audit.measures import was_at_stake
-from compactdiff.context.fact import LOSS_RATE_KINDS
+from compactdiff.audit.measures import loss_terms
 from compactdiff.context.report import CompactionReport
 from compactdiff.context.session import CompactionKind
 from compactdiff.monitor.scores import retained_entity_ratio, summary_quality_score
@@ -47,8 +46,7 @@ class Observation(Struct, frozen=True, kw_only=True):
         overflow_retries: int = 0,
     ) -> Self:
         """`source` is "engine", "watcher" or "hook" as in a stored event, or "log" for an agent's log."""
-        facts = () if compaction.loss_rate is None else compaction.facts
-        decided = [fact for fact in facts if fact.kind in LOSS_RATE_KINDS and was_at_stake(fact)]
+        lost, decided = loss_terms(() if compaction.loss_rate is None else compaction.facts)
         return cls(
             source=_one_of(_SOURCES, source),
             kind=_one_of(get_args(CompactionKind), compaction.kind),
@@ -60,8 +58,8 @@ class Observation(Struct, frozen=True, kw_only=True):
             loss_rate=compaction.loss_rate,
             retained_entity_ratio=retained_entity_ratio(compaction),
             summary_quality_score=summary_quality_score(compaction),
-            facts_decided=len(decided),
-            facts_lost=sum(fact.newly_lost for fact in decided),
+            facts_decided=decided,
+            facts_lost=lost,
             protected_facts_lost=sum(f.kind == "protected" and f.newly_lost for f in compaction.facts),
             keywords_lost=sum(finding.code == "lost-keyword" for finding in compaction.findings),
             duration=duration,

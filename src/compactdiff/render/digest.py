@@ -1,68 +1,108 @@
 """Choose what a reader should see of a compaction, and in which order. The views only lay it out."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from compactdiff.context.fact import LIKELY
+from compactdiff.context.findings import EXPLANATIONS
 from compactdiff.context.report import CompactionReport, Finding, JudgedFact, Report
 from compactdiff.facts.wording.terms import flatten
 from compactdiff.render import wording
 
-_SHOWN_WITH_THE_FACT = frozenset({"lost-rule", "altered-rule", "lost-protected", "user-repeated"})
-_BULK = frozenset({"name", "value", "entity", "file", "error"})
-_NOT_SCRATCH = 0.5
-"""An edited file of less weight lay in a temporary folder."""
+Tone = Literal["bad", "doubt", "good"]
+
+_SHOWN_WITH_THE_FACT = frozenset(
+    {"lost-rule", "altered-rule", "lost-protected", "user-repeated", "erosion", "lost-state"}
+)
+_TITLES: dict[str, str] = {code: entry.title for code, entry in EXPLANATIONS.items()}
+_WORTH_A_LOOK = 0.3
+_WORK = {"request": "Request", "job": "Running jobs", "branch": "Branch", "ticket": "Tickets"}
+_FROM_A_TOOL = 0.8
+"""The weight of a to-do on the agent's own list. One in prose may long be done."""
 
 
 @dataclass(frozen=True)
 class Digest:
     """The losses of one compaction, the most important first in each list."""
 
-    tone: Literal["bad", "doubt", "good"]
+    tone: Tone
     headline: str
     instructions: list[JudgedFact]
-    """Newly lost or altered, said again afterwards, or left to a summary that cannot be read."""
+    """Known to stand, and newly lost or altered, or left to a summary that cannot be read."""
     lost_earlier: list[JudgedFact]
-    open_work: list[JudgedFact]
-    edited_files: list[JudgedFact]
-    decisions: list[JudgedFact]
-    remarks: list[JudgedFact]
-    """What may or may not have been meant as a rule."""
-    details: list[JudgedFact]
     findings: list[Finding]
+    turns: str
+    """Which of the user's turns are gone, unless the headline says so."""
+    likely_heading: str
+    likely: list[JudgedFact]
+    """The user's other words that are gone. Whether they still apply is a guess."""
+    work_heading: str
+    work: dict[str, list[JudgedFact]]
+    """The parts of the work in hand that are gone, each under its label."""
 
 
 def digest(compaction: CompactionReport) -> Digest:
+    is_hidden = bool(compaction.hidden_summary)
+
+    def is_missing(fact: JudgedFact) -> bool:
+        return fact.newly_lost or (is_hidden and fact.verdict == "unknown")
+
     facts = sorted(_distinct(compaction.facts), key=lambda fact: (not fact.repeats, -fact.weight))
-    instructions = [fact for fact in facts if fact.is_clear_instruction and fact.verdict != "superseded"]
-    unreadable = [fact for fact in instructions if compaction.hidden_summary and fact.verdict == "unknown"]
-    troubled = [fact for fact in instructions if fact.newly_lost or fact.repeats]
-    others = [fact for fact in facts if fact.newly_lost and not fact.is_clear_instruction]
-    tone, headline = _headline(compaction, instructions, unreadable)
+    known = [fact for fact in facts if fact.stands and fact.verdict != "superseded"]
+    instructions = [fact for fact in known if is_missing(fact) or (fact.is_gone and fact.repeats)]
+    guesses = (fact for fact in facts if fact.chance and not fact.in_hand and is_missing(fact))
+    likely = [fact for fact in guesses if fact.weight >= _WORTH_A_LOOK and _is_telling(fact, compaction)]
+    work: dict[str, list[JudgedFact]] = {label: [] for label in (*_WORK.values(), "To-dos", "Edited files")}
+    alarms = {found.fact for found in compaction.findings if found.severity != "note"}
+    for fact in facts:
+        if is_missing(fact) and fact.id not in alarms and (label := _label(fact)):
+            work[label].append(fact)
+    shown = {fact.id for fact in instructions}
+    findings = [
+        found
+        for found in compaction.findings
+        if found.code not in _SHOWN_WITH_THE_FACT
+        and not (found.code == "lost-request" and found.fact in shown)
+    ]
+    turns = _turns(compaction)
+    tone, headline = _headline(compaction, known, turns, bool(likely))
     return Digest(
         tone=tone,
         headline=headline,
-        instructions=troubled + [fact for fact in unreadable if not fact.repeats],
-        lost_earlier=[
-            fact for fact in instructions if fact.is_gone and not (fact.newly_lost or fact.repeats)
-        ],
-        open_work=[fact for fact in others if fact.kind in ("request", "todo")],
-        edited_files=[fact for fact in others if fact.action == "edited" and fact.weight >= _NOT_SCRATCH],
-        decisions=[fact for fact in others if fact.kind == "decision"],
-        remarks=[fact for fact in others if fact.kind == "rule"],
-        details=[fact for fact in others if fact.kind in _BULK and fact.action != "edited"],
-        findings=[finding for finding in compaction.findings if finding.code not in _SHOWN_WITH_THE_FACT],
+        instructions=instructions,
+        lost_earlier=[fact for fact in known if fact.is_gone and fact.id not in shown],
+        findings=findings,
+        turns="" if turns == headline else turns,
+        likely_heading="Worth restating, by a guess:"
+        if is_hidden
+        else "Likeliest to matter still, by a guess:",
+        likely=sorted(likely, key=lambda fact: -fact.weight),
+        work_heading="Cannot be checked; worth restating:" if is_hidden else "No longer named:",
+        work={label: missing for label, missing in work.items() if missing},
     )
 
 
-def detail_totals(details: Sequence[JudgedFact]) -> str:
-    counts = Counter(fact.kind for fact in details)
-    return ", ".join(
-        wording.count(number, "file") + " read" if kind == "file" else wording.count(number, kind)
-        for kind, number in counts.most_common()
-    )
+def needs_reading(report: Report) -> bool:
+    """Whether words are gone that no model has read."""
+    unread = (compaction for compaction in report.compactions if not compaction.reader)
+    return any(c.lost_turns or digest(c).likely for c in unread if not c.hidden_summary)
+
+
+def _is_telling(fact: JudgedFact, compaction: CompactionReport) -> bool:
+    """Where the rest of its turn is still told, a statement is as often there in other words."""
+    turn = fact.origin.turn or 0
+    is_turn_gone = any(first <= turn <= last for first, last in compaction.lost_turns)
+    return is_turn_gone or fact.verdict != "lost" or (fact.weight >= LIKELY and fact.evidence is None)
+
+
+def _label(fact: JudgedFact) -> str | None:
+    if fact.in_hand:
+        return _WORK[fact.in_hand]
+    if fact.kind == "todo" and fact.weight >= _FROM_A_TOOL:
+        return "To-dos"
+    return "Edited files" if fact.action == "edited" and fact.weight >= LIKELY else None
 
 
 def episodes(report: Report) -> Iterator[list[CompactionReport]]:
@@ -109,27 +149,36 @@ def _routine(compaction: CompactionReport) -> str | None:
     return None if is_eventful else compaction.kind
 
 
+def _turns(compaction: CompactionReport) -> str:
+    if not compaction.lost_turns or not compaction.index:
+        return ""
+    holder = "summary" if compaction.kind == "summary" else "context"
+    return f"The {holder} no longer holds what you said in {wording.turns(compaction.lost_turns)}."
+
+
 def _headline(
-    compaction: CompactionReport, instructions: list[JudgedFact], unreadable: list[JudgedFact]
-) -> tuple[Literal["bad", "doubt", "good"], str]:
-    at_stake = [fact for fact in instructions if fact.newly_lost or not fact.is_gone]
-    total = wording.count(len(at_stake), "instruction")
+    compaction: CompactionReport, known: list[JudgedFact], turns: str, has_guesses: bool
+) -> tuple[Tone, str]:
+    """It counts only instructions that are known to stand, and never claims that nothing else was lost."""
+    at_stake = [fact for fact in known if fact.newly_lost or not fact.is_gone]
     if compaction.hidden_summary:
         why = "is encrypted" if compaction.hidden_summary == "encrypted" else "is not in the file"
-        if not unreadable:
-            return "doubt", f"The summary {why}, so what it kept is unknown."
-        return "doubt", f"The summary {why}: {len(unreadable)} of your {total} may or may not be in it."
-    undecided = sum(fact.verdict == "unknown" for fact in at_stake)
-    doubt = f"; {undecided} could not be decided." if undecided else "."
+        return "doubt", f"The summary {why}, so what it kept cannot be checked."
     if lost := [fact for fact in at_stake if fact.newly_lost]:
         how = " or ".join(sorted({fact.verdict for fact in lost}, reverse=True))
-        share = "Your instruction" if len(at_stake) == 1 else f"{len(lost)} of your {total}"
-        return "bad", f"{share} {'was' if len(lost) == 1 else 'were'} {how}{doubt}"
-    if repeated := sum(bool(fact.repeats) for fact in instructions):
-        return "doubt", f"No instruction was newly lost, but you had to repeat {repeated}."
-    if undecided == len(at_stake):
-        return "doubt" if undecided else "good", f"No clear instruction of yours was lost{doubt}"
-    if undecided:
-        return "doubt", f"{len(at_stake) - undecided} of your {total} survived{doubt}"
-    subject = {1: "Your instruction", 2: "Both of your instructions"}.get(len(at_stake))
-    return "good", f"{subject or f'All {len(at_stake)} of your instructions'} survived."
+        subject = "An instruction of yours" if len(lost) == 1 else f"{len(lost)} of your instructions"
+        if all(fact.grounds in ("firm", "repeated") for fact in lost):
+            return "doubt", f"{subject} may have been {how}."
+        return "bad", f"{subject} {'was' if len(lost) == 1 else 'were'} {how}."
+    if worst := next((found for found in compaction.findings if found.severity != "note"), None):
+        return "bad" if worst.severity == "error" else "doubt", f"{_TITLES.get(worst.code, worst.code)}."
+    if turns:
+        return "doubt", turns
+    if has_guesses:
+        return "doubt", "Some of your words are gone."
+    if undecided := sum(fact.verdict == "unknown" for fact in at_stake):
+        return (
+            "doubt",
+            f"No loss was found, but {wording.count(undecided, 'instruction')} could not be decided.",
+        )
+    return "good", "No loss was found in what you said."

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from compactdiff.evaluate.habits import keep_lines
 from compactdiff.evaluate.results import Check, FrequentLoss, Generation, Habits, Ledger, PlacedFinding, Rate
-from compactdiff.render.wording import count, joined, percent
+from compactdiff.render.wording import count, joined, percent, turns
 
 VERDICTS = {"passed": "The gate passed.", "failed": "The gate failed.", "void": "The gate could not judge."}
 SAFEST = "Rules are safest in AGENTS.md or CLAUDE.md too."
@@ -14,10 +14,16 @@ _MOST_POINTS = 10
 
 
 def overview(ledger: Ledger) -> str:
+    if ledger.subject == "sessions" and not ledger.sessions and ledger.warnings:
+        return "no compacted log could be read"
     compactions = count(len(ledger.compactions), "compaction") if ledger.compactions else "no compaction"
     runs = count(ledger.sessions, "trial" if ledger.subject == "compactor" else "session")
-    loss = ledger.loss_rate is not None and f"worst loss rate {percent(ledger.loss_rate)}"
-    return joined(ledger.subject != "session" and runs, compactions, loss)
+    rate = ledger.loss_rate
+    loss = rate is not None and f"worst loss rate {percent(rate)} ({ledger.loss_terms})"
+    gone = ledger.compactions[-1].lost_turns if ledger.compactions and ledger.subject == "session" else ()
+    return joined(
+        ledger.subject != "session" and runs, compactions, loss, gone and f"{turns(gone)} no longer held"
+    )
 
 
 def share(rate: Rate, ledger: Ledger) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from compactdiff.context.report import CompactionReport, JudgedFact, Report
 from compactdiff.context.text import one_line
 from compactdiff.render import wording
-from compactdiff.render.digest import detail_totals, digest
+from compactdiff.render.digest import digest, needs_reading
 from compactdiff.render.terminal import harmless
 
+_MOST_LIKELY = 10
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$!]|(?<=\w):(?=//)")
 # On a forge, a bare @name would notify someone.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200d"})
@@ -17,6 +18,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200d
 def render_markdown(report: Report, *, facts: bool = False, messages: bool = False) -> str:
     """`facts` adds a table of every fact, and `messages` one of every message."""
     blocks = [f"# {escape(report.title or report.session)}", escape(wording.overview(report))]
+    blocks += [f"**{escape(damage)}**" for damage in filter(None, [wording.damage(report)])]
     for compaction in report.compactions:
         blocks += _compaction(compaction)
         if facts:
@@ -29,6 +31,8 @@ def render_markdown(report: Report, *, facts: bool = False, messages: bool = Fal
                 "### Messages",
                 table(("Index", "Status", "Role", "Text", "Words"), _messages(compaction)),
             ]
+    if needs_reading(report):
+        blocks.append(escape(wording.how_to_read(report)))
     if limits := wording.limits(report):
         blocks += ["## Limits of this log", "\n".join(f"- {escape(limit)}" for limit in limits)]
     return "\n\n".join(blocks) + "\n"
@@ -52,30 +56,34 @@ def _compaction(compaction: CompactionReport) -> Iterator[str]:
         yield f"**{losses.headline}**"
     if losses.instructions:
         yield "\n".join(map(_instruction, losses.instructions))
+    if losses.turns:
+        yield losses.turns
+    if losses.likely:
+        yield losses.likely_heading
+        yield "\n".join(map(_instruction, losses.likely[:_MOST_LIKELY]))
     sections = {
         "Findings": [f"{finding.severity}, {finding.code}: {finding.text}" for finding in losses.findings],
-        "Still lost": [f"“{fact.text}”, {wording.lineage(fact)}" for fact in losses.lost_earlier],
-        "Open work lost": [f"“{fact.text}”" for fact in losses.open_work],
-        "Edited files lost": [fact.text for fact in losses.edited_files],
-        "Decisions lost": [f"“{fact.text}”" for fact in losses.decisions],
-        "Remarks lost": [f"“{fact.text}”" for fact in losses.remarks],
+        "Still lost": [f"“{fact.text}”, {wording.lineage(fact)} · {fact.id}" for fact in losses.lost_earlier],
+        losses.work_heading.rstrip(":"): [
+            f"{label}: {', '.join(map(wording.work, facts))}" for label, facts in losses.work.items()
+        ],
         "State": [wording.state_change(change) for change in compaction.state],
     }
     for title, items in sections.items():
         if items:
             yield f"### {title}"
             yield "\n".join(f"- {escape(item)}" for item in items)
-    totals = {"Details lost": detail_totals(losses.details), **wording.totals(compaction)}
-    yield " ".join(f"{label}: {text}." for label, text in totals.items() if text)
+    yield " ".join(f"{label}: {text}." for label, text in wording.totals(compaction).items())
 
 
 def _instruction(fact: JudgedFact) -> str:
-    notes = [wording.lineage(fact)]
+    notes = [*filter(None, [wording.answered(fact)]), f"{wording.lineage(fact)} · {fact.id}"]
     if fact.verdict == "altered" and fact.evidence:
         notes.append(f"now “{fact.evidence}”" + (f" ({fact.reason})" if fact.reason else ""))
-    notes += [f"you had to repeat it {wording.place(repeat)}: “{repeat.text}”" for repeat in fact.repeats]
-    quote = escape(f"“{one_line(fact.text)}”{wording.about(fact)}")
-    return "\n".join([f"- **{fact.verdict}** {quote}", *(f"  - {escape(note)}" for note in notes)])
+    repeats = fact.repeats if fact.stands else ()
+    notes += [f"you had to repeat it {wording.place(repeat)}: “{repeat.text}”" for repeat in repeats]
+    verdict = f"**{fact.verdict}** " if fact.stands else ""
+    return "\n".join([f"- {verdict}{escape(f'“{fact.text}”')}", *(f"  - {escape(note)}" for note in notes)])
 
 
 def _messages(compaction: CompactionReport) -> list[tuple[str, ...]]:

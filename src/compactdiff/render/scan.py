@@ -7,38 +7,45 @@ from compactdiff.evaluate.scan import Scan, ScannedSession
 from compactdiff.render import wording
 from compactdiff.render.terminal import Screen, clip, pad
 
-_HEADER = f"{'Updated':<12}{'Agent':<13}Compactions  Lost  Session"
+_INDENT = " " * 12
 
 
-def render_scan(scan: Scan, screen: Screen) -> str:
+def render_scan(scan: Scan, screen: Screen, *, every: bool = False) -> str:
+    """`every` lists the sessions that were never compacted too."""
     if not scan.sessions:
         return "No session found.\n"
-    rows = [row for session in scan.sessions for row in _rows(session, screen)]
-    compacted = sum(bool(session.compactions) for session in scan.sessions)
-    lost = sum(session.instructions_lost for session in scan.sessions)
-    total = wording.joined(
-        wording.count(len(scan.sessions), "session"),
-        f"{compacted:,} compacted",
-        f"{wording.count(lost, 'instruction')} lost or altered",
+    compacted = [session for session in scan.sessions if session.compactions]
+    rows = [row for session in (scan.sessions if every else compacted) for row in _rows(session, screen)]
+    lost, tokens = sum(s.instructions_lost for s in compacted), sum(s.reread_tokens for s in scan.sessions)
+    totals = (
+        f"{len(compacted):,} of {wording.count(len(scan.sessions), 'session')} compacted",
+        f"{wording.count(lost, 'instruction')} lost or altered" if lost else "",
+        f"{tokens:,} tokens spent on reading files again" if tokens else "",
     )
-    return "\n".join([screen.paint("faint", _HEADER), *rows, "", screen.paint("strong", total)]) + "\n"
+    lines = [*rows, *[""] * bool(rows), *(screen.paint("strong", total) for total in totals if total)]
+    if not every and len(compacted) < len(scan.sessions):
+        lines.append(screen.paint("faint", "--all lists the others too."))
+    return "\n".join(lines) + "\n"
 
 
 def _rows(session: ScannedSession, screen: Screen) -> Iterator[str]:
-    day, agent = (session.updated or "")[:10], pad(clip(wording.agent(session.format), 12), 13)
+    title = clip(session.title or session.id, screen.width - len(_INDENT))
+    yield pad((session.updated or "")[:10], len(_INDENT)) + screen.paint("strong", title)
+    figures = wording.joined(
+        wording.agent(session.format),
+        wording.count(session.compactions, "compaction"),
+        session.reread_tokens and f"{session.reread_tokens:,} tokens read again",
+    )
+    doubts = wording.joined(
+        session.turns_lost and f"{wording.count(session.turns_lost, 'turn')} no longer held",
+        session.unreadable_summaries
+        and f"{wording.count(session.unreadable_summaries, 'summary')} unreadable",
+        session.is_damaged and "log damaged",
+    )
+    yield screen.paragraph([("plain", figures), ("doubt", doubts and f" · {doubts}")], indent=len(_INDENT))
     # The path is never cut, since it is what the user copies next.
     name = one_line(session.path + (f" --session {session.id}" if session.shares_file else ""))
-    yield (
-        f"{day:<12}{agent}{session.compactions:>11}"
-        + screen.paint("bad" if session.instructions_lost else "faint", f"{_lost(session):>6}")
-        + f"  {screen.paint('plain' if session.compactions else 'faint', name)}"
-    )
+    yield _INDENT + screen.paint("faint", name)
     for loss in session.worst_losses:
-        label = screen.paint("doubt", f"{f'{loss.verdict} in {loss.compaction}':<13}")
-        yield f"{'':<12}{label}“{clip(loss.text, screen.width - 27)}”"
-
-
-def _lost(session: ScannedSession) -> str:
-    if not session.compactions:
-        return "-"
-    return str(session.instructions_lost or ("?" if session.unreadable_summaries else 0))
+        label = screen.paint("bad", f"{f'{loss.verdict} in {loss.compaction}':<13}")
+        yield f"{_INDENT}{label}“{clip(loss.text, screen.width - 27)}”"

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from compactdiff.context.report import CompactionReport, Finding, JudgedFact, MessageChange, Report
 from compactdiff.context.text import shorten
 from compactdiff.render import wording
-from compactdiff.render.digest import Digest, detail_totals, digest, episodes, lost_instructions
-from compactdiff.render.terminal import Screen, Span, Style, clip, clip_start
+from compactdiff.render.digest import Digest, digest, episodes, lost_instructions, needs_reading
+from compactdiff.render.terminal import Screen, Span, Style, clip
 
 _COLUMN = 16
-_MOST_INSTRUCTIONS, _MOST_ITEMS, _MOST_FINDINGS = 5, 2, 3
+_MOST_INSTRUCTIONS, _MOST_ITEMS, _MOST_FINDINGS = 5, 3, 3
 _QUOTE = 220
 _VERDICTS: dict[str, Span] = {
     "lost": ("bad", "✗ lost"),
@@ -19,7 +19,6 @@ _VERDICTS: dict[str, Span] = {
     "kept": ("good", "✓ kept"),
     "superseded": ("faint", "- superseded"),
 }
-_REPEATED: Span = ("doubt", "↻ repeated")
 _SEVERITIES: dict[str, Style] = {"error": "bad", "warning": "doubt", "note": "faint"}
 _STATUSES: dict[str, Style] = {"kept": "faint", "dropped": "bad", "added": "good"}
 
@@ -48,6 +47,8 @@ class _View:
         yield self._screen.paragraph([("strong", name), ("faint", f"  {heading(report)}")])
         if not any(compaction.index for compaction in report.compactions):
             yield self._screen.paragraph([("good", "No compaction in this session.")])
+        if damage := wording.damage(report):
+            yield self._screen.paragraph([("doubt", damage)])
         is_open = self._every_fact or self._every_message
         for episode in [[c] for c in report.compactions] if is_open else episodes(report):
             yield ""
@@ -78,9 +79,10 @@ class _View:
             yield ""
             yield self._screen.paragraph([(losses.tone, losses.headline)], indent=2)
         yield from self._instructions(losses)
-        yield ""
         yield from self._findings(losses.findings)
-        yield from self._other_losses(losses)
+        yield from self._likely(losses)
+        yield from self._work(losses)
+        yield ""
         yield from self._totals(compaction)
         if self._every_fact:
             yield from self._all_facts(compaction.facts)
@@ -92,18 +94,23 @@ class _View:
     def _instructions(self, losses: Digest) -> Iterator[str]:
         shown = losses.instructions if self._every_fact else losses.instructions[:_MOST_INSTRUCTIONS]
         for fact in shown:
-            is_only_repeated = fact.repeats and not fact.is_gone
-            style, mark = _REPEATED if is_only_repeated else _VERDICTS[fact.verdict]
-            yield self._row(mark, [("strong", _quote(fact.text)), ("plain", wording.about(fact))], style)
-            if fact.verdict == "altered" and fact.evidence:
-                yield self._row(
-                    "", [("plain", f"now {_quote(fact.evidence)}"), ("doubt", _aside(fact.reason))]
-                )
-            yield self._row("", [("faint", wording.lineage(fact))])
+            style, mark = _VERDICTS[fact.verdict]
+            yield from self._statement(mark, style, fact, f"{wording.lineage(fact)} · {fact.id}")
             for repeat in fact.repeats[:1]:
                 again = f"you had to repeat it {wording.place(repeat)}: "
                 yield self._row("", [("doubt", again), ("plain", _quote(repeat.text, _QUOTE // 2))])
         yield from self._more(len(losses.instructions) - len(shown))
+        for number, fact in enumerate(losses.lost_earlier[:_MOST_ITEMS]):
+            quote = f"“{clip(fact.text, self._room - len(fact.id) - 5)}”"
+            yield self._row("" if number else "Still lost", [("plain", quote), ("faint", f" · {fact.id}")])
+        yield from self._more(len(losses.lost_earlier) - _MOST_ITEMS)
+
+    def _statement(self, mark: str, style: Style, fact: JudgedFact, note: str) -> Iterator[str]:
+        turn: Span = ("faint", "" if note or not fact.origin.turn else f" turn {fact.origin.turn}")
+        yield self._row(mark, [("strong" if fact.stands else "plain", _quote(fact.text)), turn], style)
+        if fact.verdict == "altered" and fact.evidence:
+            yield self._row("", [("plain", f"now {_quote(fact.evidence)}"), ("doubt", _aside(fact.reason))])
+        yield from (self._row("", [("faint", line)]) for line in (wording.answered(fact), note) if line)
 
     def _findings(self, findings: Sequence[Finding]) -> Iterator[str]:
         shown = (
@@ -115,31 +122,28 @@ class _View:
                 ("faint", f" [{finding.code}]"),
             ]
             yield self._row(f"! {finding.severity}", spans, _SEVERITIES[finding.severity])
-        if shown:
-            yield from self._more(len(findings) - len(shown))
+            if finding.quote and not finding.fact and finding.quote not in finding.text:
+                yield self._row("", [("faint", _quote(finding.quote))])
+        yield from self._more(sum(finding.severity != "note" for finding in findings) - len(shown))
 
-    def _other_losses(self, losses: Digest) -> Iterator[str]:
-        yield from self._list("Still lost", losses.lost_earlier)
-        yield from self._list("Open work", losses.open_work)
-        if files := losses.edited_files:
-            names = ", ".join(
-                clip_start(_file_name(fact.text), self._room // 2 - 8) for fact in files[:_MOST_ITEMS]
-            )
-            rest = f" and {len(files) - _MOST_ITEMS} more" if len(files) > _MOST_ITEMS else ""
-            yield self._row("Edited files", [("plain", f"lost {names}"), ("faint", rest)])
-        yield from self._list("Decisions", losses.decisions)
-        yield from self._list("Remarks", losses.remarks)
-        if losses.details:
-            said = [clip(fact.text, 24) for fact in losses.details if fact.role == "user"][:_MOST_ITEMS]
-            examples = f" (yours: {', '.join(said)})" if said else ""
-            yield self._row("Details", [("plain", f"lost {detail_totals(losses.details)}{examples}")])
+    def _likely(self, losses: Digest) -> Iterator[str]:
+        if losses.turns:
+            yield ""
+            yield self._screen.paragraph([("doubt", losses.turns)], indent=2)
+        if losses.likely:
+            yield self._screen.paragraph([("faint", losses.likely_heading)], indent=2)
+        for fact in losses.likely[:_MOST_INSTRUCTIONS]:
+            yield from self._statement(fact.id, "faint", fact, "")
+        yield from self._more(len(losses.likely) - _MOST_INSTRUCTIONS)
 
-    def _list(self, label: str, facts: Sequence[JudgedFact]) -> Iterator[str]:
-        for number, fact in enumerate(facts[:_MOST_ITEMS], 1):
-            rest = f" and {len(facts) - number} more" if number == _MOST_ITEMS < len(facts) else ""
-            verdict = "" if not fact.newly_lost else f"{fact.verdict} "
-            quote = clip(fact.text, self._room - len(rest) - len(verdict) - 2)
-            yield self._row(label if number == 1 else "", [("plain", f"{verdict}“{quote}”"), ("faint", rest)])
+    def _work(self, losses: Digest) -> Iterator[str]:
+        if losses.work:
+            yield ""
+            yield self._screen.paragraph([("plain", losses.work_heading)], indent=2)
+        for label, facts in losses.work.items():
+            named = ", ".join(shorten(wording.work(fact), _QUOTE // 2) for fact in facts[:_MOST_ITEMS])
+            rest = f" and {len(facts) - _MOST_ITEMS} more" if len(facts) > _MOST_ITEMS else ""
+            yield self._row(label, [("plain", named), ("faint", rest)])
 
     def _totals(self, compaction: CompactionReport) -> Iterator[str]:
         for label, text in wording.totals(compaction).items():
@@ -157,7 +161,8 @@ class _View:
             facts, key=lambda f: (not f.is_instruction, order.index(f.verdict), f.kind, -f.weight)
         ):
             style, mark = _VERDICTS[fact.verdict]
-            about = f"  {wording.joined(fact.kind, fact.action, fact.role, fact.reason)}"
+            kind = f"{fact.kind}? {wording.percent(fact.chance)}" if fact.chance else fact.kind
+            about = f"  {wording.joined(kind, fact.action, fact.role, fact.reason, fact.id)}"
             yield self._row(mark, [("plain", _quote(fact.text)), ("faint", about)], style)
             if fact.evidence and fact.verdict != "kept":
                 yield self._row("", [("faint", f"evidence: {_quote(fact.evidence)}")])
@@ -184,6 +189,8 @@ class _View:
         yield ""
         if limits := wording.limits(report):
             yield self._screen.paragraph([("faint", f"Limits of this log: {' '.join(limits)}")])
+        if needs_reading(report):
+            yield self._screen.paragraph([("plain", wording.how_to_read(report))])
         if not (self._every_fact or self._every_message):
             paste = "--format prompt to paste lost instructions back" if lost_instructions(report) else ""
             yield self._screen.paragraph(
@@ -200,10 +207,6 @@ class _View:
 
 def _quote(text: str, limit: int = _QUOTE) -> str:
     return f"“{shorten(text, limit)}”"
-
-
-def _file_name(path: str) -> str:
-    return "/".join(path.split("/")[-2:])
 
 
 def _aside(reason: str | None) -> str:

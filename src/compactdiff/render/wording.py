@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
+from compactdiff.audit.measures import loss_terms
 from compactdiff.context.report import (
     Cause,
     CompactionReport,
     JudgedFact,
+    Origin,
     Place,
     Report,
     StateChange,
@@ -33,7 +35,9 @@ _CAUSES: dict[Cause | None, str] = {
     "offloaded": " (offloaded: the agent was told where a copy is)",
 }
 _SHORT_ANSWER = 30
-_TYPES_NAMED = 3
+_RUNS_NAMED = 4
+_LIVE = ("compactdiff", "watched")
+_AGENTS_THAT_READ = {"codex": "codex", "gemini-cli": "gemini", "opencode": "opencode", "pi": "pi"}
 _STEPS = {"lost": "lost in", "superseded": "superseded before", "unknown": "unknown after"}
 
 
@@ -96,7 +100,43 @@ def size(compaction: CompactionReport) -> str:
 
 def figures(compaction: CompactionReport) -> str:
     rate = compaction.loss_rate
-    return joined(size(compaction), rate is not None and f"loss rate {percent(rate)}")
+    lost, decided = loss_terms(compaction.facts)
+    return joined(size(compaction), rate is not None and f"loss rate {percent(rate)} ({lost} of {decided})")
+
+
+def turns(runs: Sequence[tuple[int, int]]) -> str:
+    """Such as "turns 1 to 14 and 17". Many short runs are counted instead."""
+    if len(runs) > _RUNS_NAMED:
+        return f"{sum(last - first + 1 for first, last in runs)} turns between {runs[0][0]} and {runs[-1][1]}"
+    named = [
+        name
+        for first, last in runs
+        for name in ([f"{first} to {last}"] if last - first > 1 else map(str, range(first, last + 1)))
+    ]
+    listed = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+    return f"turn {listed}" if runs[0][0] == runs[-1][1] else f"turns {listed}"
+
+
+def damage(report: Report) -> str:
+    """What must be said beside any verdict on a log that was not read whole."""
+    if not report.warnings or report.format in _LIVE:
+        return ""
+    rest = f" (and {len(report.warnings) - 1} more)" if len(report.warnings) > 1 else ""
+    return f"Part of the log could not be read, so this may be incomplete: {report.warnings[0]}{rest}."
+
+
+def how_to_read(report: Report) -> str:
+    agent = _AGENTS_THAT_READ.get(report.format, "claude")
+    return f"To have a model read which of your words still apply: --judge {agent}, or --judge chat."
+
+
+def work(fact: JudgedFact) -> str:
+    """A part of the work in hand, in a few words."""
+    if fact.kind in ("request", "todo"):
+        return f"“{fact.text}”{about(fact)}"
+    if fact.kind == "file":
+        return "/".join(fact.text.replace("\\", "/").split("/")[-2:])
+    return f"{fact.text} ({fact.context})" if fact.context else fact.text
 
 
 def place(where: Place) -> str:
@@ -111,12 +151,17 @@ def about(fact: JudgedFact) -> str:
     return f" (→ {shorten(fact.context, 100)})" if fact.context and is_short else ""
 
 
+def answered(fact: JudgedFact) -> str:
+    """The question or option that it answered, or the words from which it goes on."""
+    return f"about “{shorten(fact.context, 160)}”" if fact.context else ""
+
+
 def lineage(fact: JudgedFact) -> str:
     """Such as "said in turn 12, reworded by compaction 1, lost in compaction 2"."""
     steps = ", ".join(_step(step, fact.lineage[:n]) for n, step in enumerate(fact.lineage)) + _CAUSES.get(
         fact.cause, ""
     )
-    if fact.origin.message is None:
+    if fact.origin == Origin():
         return f"declared, {steps}"
     return f"{'in the system prompt' if fact.role == 'system' else 'said ' + place(fact.origin)}, {steps}"
 
@@ -162,14 +207,7 @@ def totals(compaction: CompactionReport) -> dict[str, str]:
     """The bulk of a compaction as counts, each under its label."""
     rows = {
         "Read again": rereads(compaction),
-        "Facts lost": content_losses(compaction),
         "Tool output": tool_output([compaction]),
         "Messages": message_totals(compaction),
     }
     return {label: text for label, text in rows.items() if text}
-
-
-def content_losses(compaction: CompactionReport) -> str:
-    ranked = sorted(compaction.loss_by_content_type, key=lambda loss: -loss.facts_lost)
-    losses = [loss for loss in ranked[:_TYPES_NAMED] if loss.facts_lost]
-    return ", ".join(f"{loss.content_type} {loss.facts_lost} of {loss.facts_decided}" for loss in losses)

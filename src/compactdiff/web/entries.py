@@ -1,28 +1,21 @@
 """What the server remembers of a session: enough to list it, count it and find it again."""
 
-import re
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compactdiff.audit.measures import was_at_stake
 from compactdiff.audit.privacy import Mask
-from compactdiff.context.fact import SURVIVED
 from compactdiff.context.report import MessageText, Report
-from compactdiff.context.text import shorten
 from compactdiff.evaluate.results import PlacedFinding
 from compactdiff.evaluate.tally import Tally, Tried, marks_of
 from compactdiff.monitor.observation import Observation
 from compactdiff.render import wording
 from compactdiff.render.html.story import session_digest
-from compactdiff.text.terms import terms
-
-_NAME, _TURNS_READ, _TELLING = 80, 5, 3
-_ADDRESS = re.compile(r"\S*[/\\]\S*")
 
 
 class Address(Struct, frozen=True):
@@ -101,13 +94,6 @@ def with_report(entry: Entry, report: Report, observations: Sequence[Observation
     )
 
 
-def title_from(turns: Iterable[str]) -> str | None:
-    """People know an untitled log by what they asked for: the first turn that says something."""
-    first = list(islice(turns, _TURNS_READ))
-    telling = (turn for turn in first if len(terms(_ADDRESS.sub("", turn[: _NAME * 8]))) >= _TELLING)
-    return shorten(next(telling, first[0]), _NAME) if first else None
-
-
 def rounded_times(times: Iterable[str | None]) -> frozenset[str]:
     return frozenset(f"{time[:15]}0Z" for time in times if time)
 
@@ -117,11 +103,11 @@ def _tally(entry: Entry, report: Report) -> Tally:
     numbered = [compaction for compaction in report.compactions if compaction.index]
     facts = [
         Tried(f.kind, f.text, True, True, f.id)
-        if f.is_clear_instruction and f.newly_lost
+        if f.stands and f.newly_lost
         else Tried(f.kind, "", False, f.newly_lost, "")
         for compaction in numbered
         for f in compaction.facts
-        if f.newly_lost or f.verdict in SURVIVED
+        if was_at_stake(f)
     ]
     errors = [
         PlacedFinding(code=found.code, severity=found.severity, text="", quote=found.quote, remedy="")

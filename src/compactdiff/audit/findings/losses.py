@@ -1,51 +1,55 @@
-"""Findings about facts that did not cross."""
+"""Findings about facts that did not cross. A guess at what stands never raises one."""
 
 from collections.abc import Iterator
 
-from compactdiff.audit.findings.case import Case, finding
-from compactdiff.context.fact import SURE, SURVIVED
+from compactdiff.audit.case import Case, finding
+from compactdiff.context.fact import LIKELY, SURE, SURVIVED
 from compactdiff.context.findings import FindingCode
 from compactdiff.context.report import Finding, JudgedFact
 from compactdiff.context.text import shorten
 
 _LONGER_THAN_A_TASK = 1000
+_MOST_NAMED = 5
 
 
 def check_losses(case: Case) -> Iterator[Finding]:
-    lost = [fact for fact in case.facts if fact.is_instruction and fact.newly_lost]
-    yield from map(_lost_instruction, sorted(lost, key=lambda fact: -fact.weight))
-    yield from _lost_request(case)
-    if eroded := [fact for fact in lost if case.crossing.kind == "summary" and _survived_a_summary(fact)]:
+    lost = sorted((fact for fact in case.facts if fact.newly_lost), key=lambda fact: -fact.weight)
+    known = [fact for fact in lost if fact.grounds]
+    yield from map(_lost_instruction, known)
+    if eroded := [fact for fact in known if case.crossing.kind == "summary" and _survived_a_summary(fact)]:
         count = "An instruction" if len(eroded) == 1 else f"{len(eroded)} instructions"
         yield finding(
             "erosion", f"{count} that survived an earlier summary did not survive this one.", fact=eroded[0]
         )
+    for fact in lost:
+        if fact.in_hand == "request" and not case.opinion:
+            may_be_described = len(case.crossing.summary or "") > _LONGER_THAN_A_TASK
+            text = f"The request in hand was lost: “{shorten(fact.text, 200)}”"
+            text += f", about “{shorten(fact.context, 200)}”" if fact.context else ""
+            yield finding("lost-request", text, fact=fact, severity="warning" if may_be_described else None)
+        elif fact.in_hand == "job":
+            text = f"The job {fact.text} ({fact.context}) was not seen to end, and is no longer known to run."
+            yield finding("lost-job", text, fact=fact)
+        elif fact.in_hand in ("branch", "ticket"):
+            yield finding("lost-state", f"The {fact.in_hand} {fact.text} is no longer named.", fact=fact)
+    if edited := [fact.text for fact in lost if fact.action == "edited" and fact.weight >= LIKELY]:
+        rest = f" and {len(edited) - _MOST_NAMED} more" if len(edited) > _MOST_NAMED else ""
+        text = f"Edited, and no longer named: {', '.join(edited[:_MOST_NAMED])}{rest}."
+        yield finding("lost-state", text, quote=edited[0])
 
 
 def _lost_instruction(fact: JudgedFact) -> Finding:
-    code: FindingCode = "lost-rule" if fact.verdict == "lost" else "altered-rule"
+    codes: dict[str, FindingCode] = {"protected": "lost-protected", "request": "lost-request"}
     change = "was lost" if fact.verdict == "lost" else f"became “{fact.evidence}”"
+    reason = f" ({fact.reason})" if fact.reason and fact.verdict == "altered" else ""
+    is_sure = fact.grounds in ("declared", "unmistakable", "read") and fact.weight >= SURE
     return finding(
-        "lost-protected" if fact.kind == "protected" else code,
-        f"“{fact.text}” {change}"
-        + (f" ({fact.reason})." if fact.reason and fact.verdict == "altered" else "."),
+        codes.get(fact.kind, "lost-rule" if fact.verdict == "lost" else "altered-rule"),
+        f"“{fact.text}” {change}{reason}.",
         fact=fact,
-        severity=None if fact.weight >= SURE else "warning",
+        severity=None if is_sure else "warning",
     )
 
 
 def _survived_a_summary(fact: JudgedFact) -> bool:
-    was_carried = fact.is_clear_instruction and fact.message is None
-    return was_carried and len(fact.lineage) > 1 and fact.lineage[-2].verdict in SURVIVED
-
-
-def _lost_request(case: Case) -> Iterator[Finding]:
-    before = case.crossing.before
-    latest = next((index for index in reversed(range(len(before))) if before[index].user_words), None)
-    is_in_progress = bool(before) and (before[-1].role != "assistant" or bool(before[-1].calls))
-    asked = [fact for fact in case.facts if fact.message == latest and fact.kind in ("request", "decision")]
-    if latest is not None and is_in_progress and asked and all(fact.newly_lost for fact in asked):
-        main = max(asked, key=lambda fact: len(fact.text))
-        may_be_described = len(case.crossing.summary or "") > _LONGER_THAN_A_TASK
-        text = f"The request in hand was lost: “{shorten(main.text, 200)}”"
-        yield finding("lost-request", text, fact=main, severity="warning" if may_be_described else None)
+    return fact.message is None and len(fact.lineage) > 1 and fact.lineage[-2].verdict in SURVIVED

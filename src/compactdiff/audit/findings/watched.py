@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from compactdiff.audit.findings.case import Case, finding
+from compactdiff.audit.case import Case, finding
 from compactdiff.config.patterns import matches
 from compactdiff.context.report import Finding
 from compactdiff.context.text import one_line

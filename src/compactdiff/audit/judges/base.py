@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from compactdiff.audit.judges.literals import Literals
 from compactdiff.audit.judges.passages import Passages
 from compactdiff.context.fact import Fact, Judgement
 from compactdiff.context.message import Message
@@ -29,6 +30,10 @@ class Sides:
     def passages(self) -> Passages:
         """The prose of `after`, indexed once for all judges."""
         return Passages(self.after)
+
+    @cached_property
+    def literals(self) -> Literals:
+        return Literals(self.after)
 
 
 class Judge(Protocol):

@@ -9,6 +9,7 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.fact import LOSS_RATE_KINDS, Fact, Judgement
 from compactdiff.facts.wording.statement import read
+from compactdiff.plugins import load_plugins
 
 
 class Reviewer(Protocol):
@@ -50,7 +51,12 @@ def choose_judge(settings: Settings) -> Judge:
         if model := chat_model(settings.model):
             return Reviewed(ChatReviewer(model, settings.model.window, AnswerCache(settings.model)))
         raise InputError("the chat judge needs a model; set COMPACTDIFF_MODEL, or name under [model]")
-    return LexicalJudge()
+    if settings.judge == "lexical":
+        return LexicalJudge()
+    if make := load_plugins("judges", only=settings.judge).get(settings.judge):
+        judge: Judge = make(settings)
+        return judge
+    raise InputError(f"the judge {settings.judge!r} did not load; update its package, or choose another")
 
 
 def _is_open_to_review(fact: Fact, earlier: Judgement) -> bool:

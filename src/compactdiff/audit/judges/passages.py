@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from heapq import nlargest
@@ -11,11 +11,13 @@ from math import log
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
+from compactdiff.context.text import has_chinese
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.statement import Statement
 from compactdiff.facts.wording.terms import Term, flatten, terms
 from compactdiff.formats.agents.resumption import is_reminder
 from compactdiff.text.sentences import sentence_spans
+from compactdiff.text.terms import terms as stems
 
 _LONGEST_PASSAGE = 600
 _MOST_POSTINGS = 500
@@ -67,6 +69,18 @@ class Passages:
                 scores[place] += score
         return [self.sentences[place] for place in nlargest(count, sorted(scores), key=scores.__getitem__)]
 
+    def share_of(self, said: set[str], reach: int | None = 3) -> float:
+        """The most of these stems that so many sentences in a row hold; with no `reach`, all together."""
+        places = [self._stems.get(stem, ()) for stem in said]
+        if reach is None:
+            return sum(map(bool, places)) / len(said)
+        runs = Counter(run for each in places for run in {at - n for at in each for n in range(reach)})
+        return max(runs.values(), default=0) / len(said)
+
+    def is_foreign_to(self, text: str) -> bool:
+        """Whether the summary is written in the other language, so that it may say the same unseen."""
+        return self._is_chinese is not None and self._is_chinese != has_chinese(text)
+
     def summary_first(self) -> list[Passage]:
         return sorted(self.sentences, key=lambda passage: passage.message.voice != "summary")
 
@@ -80,6 +94,19 @@ class Passages:
     def _run(self, first: int, last: int) -> Passage | None:
         opening, closing = self.sentences[first], self.sentences[last]
         return opening._replace(end=closing.end) if opening.message is closing.message else None
+
+    @cached_property
+    def _is_chinese(self) -> bool | None:
+        told = [passage.text for passage in self.sentences if passage.message.voice == "summary"]
+        return 3 * sum(map(has_chinese, told)) > len(told) if told else None
+
+    @cached_property
+    def _stems(self) -> dict[str, list[int]]:
+        index = defaultdict(list)
+        for place, passage in enumerate(self.sentences):
+            for stem in set(stems(passage.text)):
+                index[stem].append(place)
+        return index
 
     @cached_property
     def _flat(self) -> tuple[str, list[int]]:

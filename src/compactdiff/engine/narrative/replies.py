@@ -2,11 +2,11 @@
 
 import re
 
+from compactdiff.audit.failures import is_cut_off, unusable
 from compactdiff.context.tokens import TokenCounter
 from compactdiff.engine.narrative.prompts import ENDED, IN_FORCE, TRANSCRIPT_TAG
 from compactdiff.models.failures import UnusableReplyError
-from compactdiff.text.loops import is_looping
-from compactdiff.text.sentences import sentence_spans, sentences
+from compactdiff.text.sentences import sentence_spans
 
 _ECHO_TIMES, _ECHO_TOKENS = 5, 2000
 _LINE_TOKENS = 2
@@ -14,15 +14,10 @@ _FAILURES = {
     "empty": "its reply was empty",
     "refused": "it refused",
     "placeholder": "it gave an error message or a placeholder",
+    "tool call": "it called a tool instead of answering",
+    "loop": "it fell into repeating itself",
 }
 _THINKING = re.compile(r"\A\s*<(think|thinking|analysis)>.*?(?:</\1>|\Z)", re.DOTALL)
-_TOOL_CALL = re.compile(
-    r"""^[ \t]*(?:<\|?(?:tool_?calls?|tool_use|function_calls?|function=|invoke\ )|\[TOOL_CALLS\]
-    |\[tool\ \w)|\A(?:```\w*+\s*+)?\[?\s*+\{[^\0]{0,200}?"(?:tool_calls|tool_use|arguments)"
-    """,
-    re.MULTILINE | re.VERBOSE,
-)
-_DANGLING = re.compile(r"(?:[,，、(（]|\b(?:the|an|and|or|but|because|of|which)|[a-z] a)\Z")
 _FULL_STOPS = tuple(".!?。！？")
 _COLONS = (":", "：")
 _TITLE = re.compile(r"#{1,6} +\S")
@@ -32,30 +27,14 @@ _NOTHING = re.compile(r"\W*(?:none|nothing|n/a|无|暂无)?\W*", re.IGNORECASE)
 
 def usable(reply: str, tokens: int, count: TokenCounter) -> str:
     """The reply without its reasoning. A function gives no stop reason, so the text itself has to tell."""
-    from compactdiff.audit.findings.summary import unusable  # Slow to load.
-
     text = _THINKING.sub("", reply).strip()
-    if failure := unusable(text):
-        raise UnusableReplyError(_FAILURES[failure])
     if TRANSCRIPT_TAG in text or count(text) > max(_ECHO_TIMES * tokens, _ECHO_TOKENS):
         raise UnusableReplyError("it repeated its input, or wrote far more than was asked")
-    if is_looping(text):
-        raise UnusableReplyError("it fell into repeating itself")
-    if _TOOL_CALL.search(text):
-        raise UnusableReplyError("it called a tool instead of answering")
-    if _is_cut_off(parts_of(text)[0]):
+    if failure := unusable(text):
+        raise UnusableReplyError(_FAILURES[failure])
+    if is_cut_off(parts_of(text)[0]):
         raise UnusableReplyError("its reply was cut off")
     return text
-
-
-def _is_cut_off(text: str) -> bool:
-    """It stops on a word that cannot end a sentence, or in mid-sentence after ending every other."""
-    if _DANGLING.search(text[-20:]) or text.count("```") % 2:
-        return True
-    prose = "\n".join(line for line in text.splitlines() if not _introduces(line))
-    *earlier, last = sentences(prose) or [""]
-    is_unfinished = last[-1:].isalpha() and not last[-1].isupper() and not _NOTHING.fullmatch(last)
-    return is_unfinished and len(earlier) >= 2 and all(said.endswith(_FULL_STOPS) for said in earlier)
 
 
 def parts_of(reply: str) -> tuple[str, list[str], list[str]]:

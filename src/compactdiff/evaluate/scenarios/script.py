@@ -6,7 +6,7 @@ from random import Random
 
 from msgspec.structs import replace
 
-from compactdiff.audit.judges.lexical.literals import Literals
+from compactdiff.audit.judges.literals import Literals
 from compactdiff.context.message import Message
 from compactdiff.context.text import has_chinese
 from compactdiff.evaluate.scenarios import Scenario

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from random import Random
 
-from compactdiff.audit.judges.lexical.literals import Literals
+from compactdiff.audit.judges.literals import Literals
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message, ToolCall
 from compactdiff.evaluate.scenarios.material import Material, Topic, vary

@@ -1,6 +1,6 @@
 """Word classes that English and Chinese share.
 
-No word here makes a sentence a rule. The classes let the classifier carry what it learned about
+No word here makes a sentence a rule. The classes let the ranker carry what it learned about
 one word over to its fellows, in both languages; training decides what each class is worth.
 """
 
@@ -91,3 +91,15 @@ _MEMBERS = {
 }
 
 WORD_CLASSES = {word: name for name, words in _MEMBERS.items() for word in words.split()}
+
+_TRADITIONAL = str.maketrans(
+    "們這個麼為樣誰會沒無請別絕準許應該務須記確證盡當幫給歡討厭習慣傾優覺認懷遠統隨僅過於內後續從現暫說經剛還總話時則換謝嗎"
+    "復檢釋結寫實顯設維遵選決規約標風義問審錯敗題嚴強變來開對緊測試動碼檔專",
+    "们这个么为样谁会没无请别绝准许应该务须记确证尽当帮给欢讨厌习惯倾优觉认怀远统随仅过于内后续从现暂说经刚还总话时则换谢吗"
+    "复检释结写实显设维遵选决规约标风义问审错败题严强变来开对紧测试动码档专",
+)
+
+
+def simplified(text: str) -> str:
+    """With the traditional characters of these words in their simplified form, each in its place."""
+    return text if text.isascii() else text.translate(_TRADITIONAL)

@@ -8,7 +8,7 @@ REMOVED = "\n\n> …\n\n"
 """Stands in for a removed block. It reads as a quoted paragraph, and joins no words."""
 
 _SUMMARY_OPENING = re.compile(
-    r"\W{0,9}(?:this session is being continued|another language model started"
+    r"\W{0,9}(?:compactdiff handoff v\d|this session is being continued|another language model started"
     r"|the conversation history before this point|you are in the middle of a conversation that has been"
     r"|(?:(?:here|this|below|the following) is |here's )?(?:a |the )?summary of [\w ]{0,24}"
     r"(?:conversation|session|context|chat|messages)"

@@ -1,100 +1,66 @@
-"""Read a sentence as one statement, or as several when it chains a task to a rule."""
+"""Cut what somebody wrote into statements, each with the setting in which it stands."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import Literal
+from typing import NamedTuple
 
-from msgspec import Struct
-
-from compactdiff.facts.instructions.classifier import Label, shipped_model
 from compactdiff.facts.instructions.clauses import clause_spans, length
+from compactdiff.facts.instructions.ranker import size_of
+from compactdiff.facts.instructions.voice import Line
+from compactdiff.text.sentences import sentences
 
-Act = Literal["instruct", "decide", "ask", "confirm", "report"]
-
-_BINDS = 0.35
-"""The chance of being a rule or a decision from which a statement counts as one.
-
-In cross-validation, misses and false finds balance about equally well from 0.3 to 0.5.
-"""
-_CLEAR = 0.85
-"""What a clause or a fragment needs: cut from its sentence, it gives less to go on."""
-_FRAGMENT = 20
-_UNLIKELY = 0.3
-_RUN_ON = 250
+_LIST_ITEM = re.compile(r"\s*(?:[-*+•]\s|\(?\d{1,2}[.)、）])")
+RUN_ON = 250
 _LONGEST = 1_000
 
 Span = tuple[int, int]
 
 
-class Statement(Struct, frozen=True):
-    """A sentence or some of its clauses, with the chance of each thing that it may do."""
-
+class Statement(NamedTuple):
     text: str
-    chances: dict[Label, float]
-
-    @property
-    def binds(self) -> float:
-        return self.chances["rule"] + self.chances["decision"]
-
-    @property
-    def asks(self) -> float:
-        return self.chances["task"] + self.chances["question"]
-
-    @property
-    def is_binding(self) -> bool:
-        return self.binds >= (_CLEAR if length(self.text) < _FRAGMENT else _BINDS)
-
-    @property
-    def act(self) -> Act:
-        if self.is_binding:
-            return "instruct" if self.chances["rule"] >= self.chances["decision"] else "decide"
-        reports = self.chances["report"] + self.chances["pasted"]
-        if self.chances["confirm"] > max(self.asks, reports):
-            return "confirm"
-        return "ask" if self.asks + self.binds / 2 >= reports else "report"
-
-    def leaning(self, label: Label, share: float) -> "Statement":
-        """With a share of all the chances moved to one label, for evidence from outside its words."""
-        chances = {name: chance * (1 - share) for name, chance in self.chances.items()}
-        chances[label] += share
-        return Statement(self.text, chances)
+    """A sentence, or some of its clauses."""
+    line: Line
+    lead_in: str
+    """The words that introduce the list it stands in, if any."""
+    setting: tuple[str, ...]
 
 
-def classify_sentence(text: str) -> Act:
-    """What a sentence does, judged without the words around it."""
-    return _statement(text).act
+def statements(
+    message: str, lines: Sequence[Line], apart: Callable[[list[str]], list[bool]] | None = None
+) -> list[Statement]:
+    """A sentence stays whole, as a rule's reason and scope help to judge it, unless it runs on.
+
+    It is also cut round those of its clauses that `apart` picks.
+    """
+    found: list[Statement] = []
+    lead_in, size = "", size_of(message)
+    for line in lines:
+        said = [part for sentence in sentences(line.text) for part in _parts(sentence[:_LONGEST], apart)]
+        is_item = _LIST_ITEM.match(line.text) is not None
+        setting = (size, *["item"] * is_item, *["plan"] * line.in_plan)
+        if not line.text.startswith("#"):
+            found += (Statement(text, line, lead_in if is_item else "", setting) for text in said)
+        if not is_item:
+            introduces = line.text.startswith("#") or line.text.rstrip("*").endswith((":", "："))
+            lead_in = said[-1] if said and introduces else ""
+    for at, place in ((0, "first"), (-1, "last")) if len(found) > 1 else ():
+        found[at] = found[at]._replace(setting=(*found[at].setting, place))
+    return found
 
 
-def read_statements(sentence: str) -> list[Statement]:
-    """The sentence whole where possible, because a rule's reason and scope help to judge it."""
-    whole = _statement(sentence[:_LONGEST])
-    clauses = list(clause_spans(whole.text))
-    if len(clauses) == 1:
-        return [whole]
-    parts = {span: _statement(sentence[slice(*span)]) for span in clauses}
-    is_run_on = length(whole.text) > _RUN_ON
-    if not is_run_on and all(part.binds < _CLEAR for part in parts.values()):
-        return [whole]
-
-    def is_aside(span: Span) -> bool:
-        drowns_the_rest = is_run_on or not whole.is_binding
-        return parts[span].asks >= _CLEAR or (drowns_the_rest and parts[span].binds < _UNLIKELY)
-
-    runs = [span for _, run in groupby(clauses, is_aside) for span in _packed(sentence, list(run))]
-    return (
-        [whole] if len(runs) == 1 else [parts.get(run) or _statement(sentence[slice(*run)]) for run in runs]
-    )
-
-
-def _statement(text: str) -> Statement:
-    return Statement(text, shipped_model().chances(text))
+def _parts(sentence: str, apart: Callable[[list[str]], list[bool]] | None) -> Iterator[str]:
+    clauses = list(clause_spans(sentence))
+    picked = apart([sentence[start:end] for start, end in clauses]) if apart and len(clauses) > 1 else []
+    for _, run in groupby(clauses, dict(zip(clauses, picked, strict=False)).get):
+        yield from (sentence[start:end] for start, end in _packed(sentence, list(run)))
 
 
 def _packed(sentence: str, clauses: list[Span]) -> Iterator[Span]:
     """Join neighbouring clauses, as far as they stay short of a run-on."""
     start, end = clauses[0]
     for next_start, next_end in clauses[1:]:
-        if length(sentence[start:next_end]) > _RUN_ON:
+        if length(sentence[start:next_end]) > RUN_ON:
             yield start, end
             start = next_start
         end = next_end

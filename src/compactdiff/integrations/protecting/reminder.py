@@ -8,9 +8,9 @@ from compactdiff.context.report import CompactionReport, JudgedFact
 from compactdiff.context.text import is_mostly_chinese, one_line, shorten
 from compactdiff.context.tokens import count_text
 from compactdiff.facts.instructions import find_instructions
-from compactdiff.integrations.watching.lineage import Missing, sentence_of
-from compactdiff.integrations.watching.strand import REMINDER_OPENING
+from compactdiff.integrations.watching.strand import REMINDER_OPENING, Missing
 from compactdiff.render import wording
+from compactdiff.text.sentences import sentences
 
 _ENGLISH = "What I said earlier, in my own words. It still holds, unless I have said otherwise since:"
 _CHINESE = "以下是我之前的原话。除非我后来另有说明，否则仍然有效："
@@ -79,7 +79,7 @@ def _task(facts: Sequence[JudgedFact], audited: CompactionReport, before: Sequen
 
 def _statement(fact: JudgedFact, source: str) -> str | None:
     """The sentence or clause that gives a detail and asks for nothing: an old request would be done again."""
-    sentence = sentence_of(fact, source)
+    sentence = next((sentence for sentence in sentences(source) if fact.text in sentence), fact.text)
     clauses = (clause for clause in _BETWEEN_CLAUSES.split(sentence) if fact.text in clause)
     return next((words for words in (sentence, *clauses) if not _asks(words)), None)
 

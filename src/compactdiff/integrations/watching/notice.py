@@ -7,7 +7,9 @@ from compactdiff.render.terminal import Screen, Style, clip
 
 _MOST_MESSAGES = 6
 _MOST_LOSSES = 5
+_MOST_GUESSES = 3
 _MOST_DETAILS = 8
+_DETAILS = ("name", "value", "entity")
 
 
 def headline(report: Report) -> str:
@@ -40,7 +42,10 @@ def _losses(compaction: CompactionReport) -> list[tuple[str, str]]:
     facts = [fact for fact in found.instructions if fact.newly_lost]
     rows = [(str(fact.verdict), f"“{fact.text}” {wording.lineage(fact)}") for fact in facts[:_MOST_LOSSES]]
     rows += _more(len(facts) - _MOST_LOSSES, "more instruction")
-    if details := [fact.text for fact in found.details if fact.role == "user"]:
+    rows += [("gone", f"“{fact.text}”") for fact in found.likely[:_MOST_GUESSES]]
+    if details := [
+        f.text for f in compaction.facts if f.newly_lost and f.role == "user" and f.kind in _DETAILS
+    ]:
         rows.append(("lost", ", ".join(details[:_MOST_DETAILS])))
     for finding in [finding for finding in found.findings if finding.severity != "note"][:_MOST_LOSSES]:
         rows.append((finding.severity, finding.text))

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec.structs import replace
 
 from compactdiff.audit.alignment import content_key
 from compactdiff.audit.crossing import cross_all
+from compactdiff.audit.trail import Trail
 from compactdiff.context.message import Message, Voice
 from compactdiff.context.session import Compaction
 from compactdiff.formats.providers.anthropic import from_last_compaction
@@ -15,11 +17,26 @@ from compactdiff.formats.requests.changes import Change, find_change
 from compactdiff.formats.requests.exchanges import Exchange, MessageTable
 from compactdiff.formats.requests.side_calls import announces_summary
 from compactdiff.formats.snapshots import hidden_summary
-from compactdiff.integrations.watching.lineage import Lineage
 from compactdiff.integrations.watching.reading import Reading
 
 REMINDER_OPENING = "[compactdiff: put back]"
 _TAIL = 3
+
+
+class Missing(msgspec.Struct, frozen=True):
+    """Words of the user's that the context lacks. A higher rank, and then weight, is put back first."""
+
+    fact: str
+    text: str
+    rank: int
+    weight: float
+    turn: int
+
+
+class Lineage(Trail):
+    """A conversation's trail, and what is to be put back, where anything is. This is a stored format."""
+
+    missing: list[Missing] = msgspec.field(default_factory=list)
 
 
 @dataclass(eq=False)

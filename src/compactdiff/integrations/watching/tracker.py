@@ -9,16 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Masking
+from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction, Session
 from compactdiff.integrations.watching.faults import Faults
-from compactdiff.integrations.watching.lineage import Lineage
 from compactdiff.integrations.watching.reading import Reading
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.integrations.watching.sorting import Strands
-from compactdiff.integrations.watching.strand import Strand
+from compactdiff.integrations.watching.strand import Lineage, Strand
 from compactdiff.store import Store
 from compactdiff.store.encoding import iso_time
 
@@ -55,7 +55,7 @@ class Tracker:
     def audit(self, strand: Strand, compaction: Compaction, model: str | None = None) -> Report:
         timed = replace(compaction, time=iso_time(time.time()))
         session = Session(id=strand.name, format=FORMAT, model=model, compactions=(timed,))
-        return strand.lineage.audit(session, self._settings, self._masking)
+        return audit_session(session, self._settings, self._masking, trail=strand.lineage)
 
     def save(self, strand: Strand) -> None:
         request = strand.request

@@ -1,18 +1,20 @@
 """What each compaction did, in the words of the terminal's view."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from compactdiff.context.report import CompactionReport, JudgedFact
 from compactdiff.context.text import shorten
 from compactdiff.render import wording
-from compactdiff.render.digest import Digest, detail_totals, digest
+from compactdiff.render.digest import Digest, digest
 from compactdiff.render.html.markup import Content, Markup, language, tag
 from compactdiff.render.html.parts import finding_row, first_few, folded, local_time, rows
 from compactdiff.render.html.story import Episode
 
-_MOST_FACTS, _MOST_FINDINGS, _MOST_OPEN = 3, 3, 10
+_MOST_FACTS, _MOST_LIKELY, _MOST_FINDINGS, _MOST_OPEN = 3, 5, 3, 10
 _QUOTE = 140
+
+Row = tuple[Content, Content]
 
 
 def compaction_list(story: Sequence[Episode]) -> Markup:
@@ -53,26 +55,37 @@ def _account(compaction: CompactionReport) -> Iterator[Content]:
         yield tag(f"p.verdict.{losses.tone}", losses.headline)
     yield tag("p.note", wording.figures(compaction))
     grave = [finding for finding in losses.findings if finding.severity != "note"][:_MOST_FINDINGS]
-    yield rows([*map(finding_row, grave), *_losses(losses)])
+    known = {"Instructions": losses.instructions, "Still lost": losses.lost_earlier}
+    yield rows([*map(finding_row, grave), *_links(known, lambda fact: tag("q", shorten(fact.text, _QUOTE)))])
+    yield likely_words(losses)
+    if losses.work:
+        yield tag("p.note", losses.work_heading)
+        yield rows(_links(losses.work, lambda fact: shorten(wording.work(fact), _QUOTE)))
     rest = [finding_row(finding) for finding in losses.findings if finding not in grave]
     state = [("State", wording.state_change(change)) for change in compaction.state]
     summary = wording.joined("Totals", rest and wording.count(len(rest), "more finding"), state and "state")
     yield folded(summary, rows([*wording.totals(compaction).items(), *rest, *state]))
 
 
-def _losses(losses: Digest) -> Iterator[tuple[Content, Content]]:
-    lists = {
-        "Instructions": losses.instructions,
-        "Still lost": losses.lost_earlier,
-        "Open work lost": losses.open_work,
-        "Edited files lost": losses.edited_files,
-        "Decisions lost": losses.decisions,
-        "Remarks lost": losses.remarks,
-    }
+def likely_words(losses: Digest) -> Content:
+    """Which turns are gone, and the few of their statements that are likeliest to matter."""
+    listed = [
+        (
+            f"Turn {fact.origin.turn}" if fact.origin.turn else "",
+            [
+                fact_link(fact, tag("q", shorten(fact.text, _QUOTE))),
+                tag("span.note", wording.joined(wording.answered(fact), fact.id)),
+            ],
+        )
+        for fact in losses.likely[:_MOST_LIKELY]
+    ]
+    heading = listed and tag("p.note", losses.likely_heading)
+    return [losses.turns and tag("p", losses.turns), heading, rows(listed)]
+
+
+def _links(lists: dict[str, list[JudgedFact]], name: Callable[[JudgedFact], Content]) -> Iterator[Row]:
     for label, facts in lists.items():
         if facts:
-            links = [fact_link(fact, tag("q", shorten(fact.text, _QUOTE))) for fact in facts[:_MOST_FACTS]]
             more = len(facts) - _MOST_FACTS
+            links = [fact_link(fact, name(fact)) for fact in facts[:_MOST_FACTS]]
             yield label, [links, more > 0 and tag("a.note", f"and {more:,} more", href="#survival")]
-    if losses.details:
-        yield "Details lost", detail_totals(losses.details)

@@ -24,7 +24,7 @@ from compactdiff.render.html.words import compare_words
 
 _Json = dict[str, Any]
 _GROUPS = ("Your instructions", "Open work", "Decisions", "Edited files", "Remarks", "Details")
-_GROUP_OF_KIND = {"request": "Open work", "todo": "Open work", "decision": "Decisions", "rule": "Remarks"}
+_GROUP_OF_KIND = {"request": "Open work", "todo": "Open work", "decision": "Decisions"}
 
 
 def pack(report: Report, story: Sequence[Episode], rest: Sequence[MessageText]) -> str:
@@ -141,14 +141,16 @@ def _facts(report: Report, story: Sequence[Episode], messages: _Messages) -> lis
 
 
 def _rank(course: list[JudgedFact]) -> tuple[object, ...]:
-    is_troubled = any(fact.is_gone or fact.repeats for fact in course)
+    is_troubled = any(fact.is_gone for fact in course)
     is_done = course[-1].verdict == "superseded"
     return _group(course), not is_troubled, is_done, course[0].role != "user", -course[0].weight
 
 
 def _group(course: Sequence[JudgedFact]) -> int:
-    if any(fact.is_clear_instruction for fact in course):
+    if any(fact.stands for fact in course):
         return 0
+    if course[0].is_instruction:
+        return _GROUPS.index("Remarks")
     is_edited = any(fact.action == "edited" for fact in course)
     return _GROUPS.index("Edited files" if is_edited else _GROUP_OF_KIND.get(course[0].kind, "Details"))
 
@@ -174,7 +176,7 @@ def _step(fact: JudgedFact, compaction: CompactionReport) -> _Json:
     return {
         "verdict": fact.verdict,
         "isNew": fact.newly_lost,
-        "isRepeated": bool(fact.repeats),
+        "isRepeated": bool(repeated(fact)),
         "evidence": fact.evidence,
         "grounds": _grounds(fact, compaction),
         "method": wording.joined(fact.reason, f"decided by: {fact.method}"),

@@ -8,8 +8,8 @@ from compactdiff.context.message import Role
 from compactdiff.context.report import Finding, JudgedFact, MessageText, Report, Status
 from compactdiff.context.text import shorten
 from compactdiff.render import wording
-from compactdiff.render.digest import digest
-from compactdiff.render.html.compactions import compaction_list, fact_link
+from compactdiff.render.digest import digest, needs_reading
+from compactdiff.render.html.compactions import compaction_list, fact_link, likely_words
 from compactdiff.render.html.document import Page, assets
 from compactdiff.render.html.markup import Content, Markup, language, tag
 from compactdiff.render.html.parts import (
@@ -115,6 +115,8 @@ def _opening(report: Report, name: str, otherwise: str | None) -> Markup:
         damage(report.warnings),
         quoted and tag("div.instructions", first_few(quoted, _MOST_QUOTED)),
         rows(map(finding_row, _errors(report, losses.instructions))),
+        likely_words(losses),
+        needs_reading(report) and tag("p.note", wording.how_to_read(report)),
         _prompt(render_prompt(report)),
     )
 
@@ -137,11 +139,11 @@ def _instruction(fact: JudgedFact, findings: Sequence[Finding]) -> Markup:
     lineage = wording.lineage(fact)
     return tag(
         "article",
-        badge("repeated" if fact.repeats and not fact.is_gone else fact.verdict),
+        badge(fact.verdict),
         tag(
             "div",
             tag("blockquote", fact_link(fact, tag("q", said), tag("span.note", wording.about(fact)))),
-            tag("p.note", f"{lineage[0].upper()}{lineage[1:]}."),
+            tag("p.note", f"{lineage[0].upper()}{lineage[1:]} · {fact.id}"),
             now,
             [tag("p", finding.text) for finding in findings if finding.severity == "error"][:_MOST_ERRORS],
             [tag("p", text, quotation(quote)) for text, quote in repeated(fact)[:1]],

@@ -57,11 +57,15 @@ def session_digest(report: Report) -> Digest | None:
     if not numbered:
         return None
     facts = tuple(_at_their_worst(report.compactions))
-    readable = digest(replace(numbered[-1], facts=facts, hidden_summary=None))
+    findings = sorted(
+        (f for c in report.compactions for f in c.findings), key=lambda f: f.severity != "error"
+    )
+    whole = replace(numbered[-1], facts=facts, findings=tuple(findings))
+    readable = digest(replace(whole, hidden_summary=None))
     hidden = next((c.hidden_summary for c in reversed(numbered) if c.hidden_summary), None)
     if readable.tone == "bad" or not hidden:
         return readable
-    return digest(replace(numbered[-1], facts=facts, hidden_summary=hidden))
+    return digest(replace(whole, hidden_summary=hidden))
 
 
 def consequences(report: Report) -> dict[str, list[Finding]]:
@@ -75,7 +79,9 @@ def consequences(report: Report) -> dict[str, list[Finding]]:
 
 
 def repeated(fact: JudgedFact) -> list[tuple[str, str]]:
-    return [(f"You had to repeat it {wording.place(again)}: ", again.text) for again in fact.repeats]
+    """Only a known instruction that was gone had to be repeated. People say much twice."""
+    repeats = fact.repeats if fact.stands and fact.is_gone else ()
+    return [(f"You had to repeat it {wording.place(again)}: ", again.text) for again in repeats]
 
 
 def _at_their_worst(compactions: Iterable[CompactionReport]) -> list[JudgedFact]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from compactdiff.audit.judges.base import Sides
-from compactdiff.audit.judges.lexical.literals import Literals
 from compactdiff.audit.judges.lexical.restatements import METHOD, judge_sentence
+from compactdiff.audit.judges.literals import Literals
 from compactdiff.context.fact import Fact, Judgement
 from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import read
@@ -23,8 +23,7 @@ class LexicalJudge:
     name = METHOD
 
     def judge(self, facts: Sequence[Fact], sides: Sides) -> list[Judgement]:
-        literals = Literals(sides.after)
-        return [_judge(fact, literals, sides) for fact in facts]
+        return [_judge(fact, sides.literals, sides) for fact in facts]
 
 
 def _judge(fact: Fact, literals: Literals, sides: Sides) -> Judgement:

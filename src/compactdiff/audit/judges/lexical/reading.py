@@ -3,7 +3,7 @@
 from math import log, log2
 
 from compactdiff.audit.judges.passages import Passage, Passages
-from compactdiff.context.fact import SURE, Fact
+from compactdiff.context.fact import Fact
 from compactdiff.facts.wording.clauses import Mention, weight_of
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.overlap import Overlap
@@ -82,7 +82,7 @@ class Reading:
 
 
 def is_sure_rule(fact: Fact) -> bool:
-    return fact.kind == "rule" and fact.weight >= SURE
+    return fact.kind == "rule" and fact.grounds in ("declared", "unmistakable", "read")
 
 
 def _weight_of_details(mentions: list[Mention]) -> float:

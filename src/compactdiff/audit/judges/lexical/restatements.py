@@ -13,6 +13,7 @@ from compactdiff.facts.wording.clauses import weight_of
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import Statement, read
+from compactdiff.text.terms import terms
 
 METHOD = "lexical"
 
@@ -20,7 +21,11 @@ _CANDIDATES = 5
 _SETTING = 300  # characters on each side of an instruction
 _AS_GOOD = 0.12  # so close to the best passage that either may be the restatement
 _FEWEST_WORDS = 1.6
-_DOUBTFUL = 0.35  # a fact of less weight may well be no instruction at all
+_DOUBTFUL = 0.3  # a fact of less weight may well be no instruction at all
+_MUCH = 6
+_MOST = 0.5
+_LONG_SUMMARY = 40  # sentences
+_MARK = re.compile(r"^(?:option |方案|选项)?[1-9A-E一二三四五][.):：、] ?", re.IGNORECASE)
 _QUOTATION = re.compile(r'"[^"]*(?:"|$)|“[^”]*(?:”|$)|「[^」]*(?:」|$)')
 
 
@@ -33,10 +38,11 @@ def _quoted(fact: Fact, sides: Sides) -> Judgement | None:
     altered = None
     for passage in islice(sides.passages.quoting(fact.text), _CANDIDATES):
         said = read(fact.text)
-        found = [] if _only_quotes(passage.text, said) else _changes(fact, Reading(said, passage), sides)
+        reading = Reading(said, passage)
+        found = [] if _only_quotes(passage.text, said) else _changes(fact, reading, sides)
         if not found:
             return Judgement("kept", METHOD, passage.text)
-        altered = altered or _changed(fact, passage.text, found)
+        altered = altered or _changed(fact, reading, found)
     return altered
 
 
@@ -52,17 +58,23 @@ def _only_quotes(text: str, said: Statement) -> bool:
 
 def _meaning(fact: Fact) -> Statement:
     said = read(fact.text)
-    if fact.kind == "rule" and fact.repeats and said.habit and not said.has("only", "all"):
+    if said.habit and _is_a_manner(fact):
         # What it was applied to differed from one time to the next; the manner is the rule.
         return read(" ".join(term.text for term in said.habit))
     names_nothing = said.weight < 2 and all(mention.term.role != "name" for mention in said.mentions)
     if fact.kind == "decision" and names_nothing and fact.context:
-        return read(fact.context)  # "the second one" means what that option said
+        return read(_MARK.sub("", fact.context))  # "the second one" means what that option said
     return said
 
 
+def _is_a_manner(fact: Fact) -> bool:
+    said = read(fact.text)
+    is_repeated = fact.kind == "rule" and bool(fact.repeats or fact.grounds == "repeated")
+    return is_repeated and said.habit is not None and not said.has("only", "all")
+
+
 def _paraphrased(fact: Fact, said: Statement, sides: Sides) -> Judgement:
-    if not said.mentions or (fact.kind != "protected" and _is_vague(said)):
+    if not said.mentions or (fact.kind != "protected" and said.text not in fact.context and _is_vague(said)):
         return Judgement("unknown", METHOD, reason="too few words to look for")
     nearest = sides.passages.nearest(said, _CANDIDATES)
     readings = sorted((Reading(said, passage) for passage in nearest), key=lambda reading: -reading.coverage)
@@ -70,7 +82,11 @@ def _paraphrased(fact: Fact, said: Statement, sides: Sides) -> Judgement:
         is_renamed = judgement.verdict == "unknown" and is_sure_rule(fact) and _lacks_its_name(said, readings)
         return replace(judgement, verdict="altered") if is_renamed else judgement
     evidence = next((reading.passage.text for reading in readings if reading.is_on_topic), None)
-    if _may_be_there(fact, said, readings):
+    if _may_be_translated(fact, sides):
+        return Judgement("unknown", METHOD, evidence, "the summary is in another language")
+    is_doubtful = fact.role == "user" and fact.kind in ("rule", "decision") and not is_sure_rule(fact)
+    is_doubtful = is_doubtful and not _is_a_manner(fact)
+    if _has_its_words(fact, said, sides) if is_doubtful else _may_be_there(fact, said, readings):
         return Judgement("unknown", METHOD, evidence, "only some of its words are there")
     return Judgement("lost", METHOD, evidence, "only the topic is left" if evidence else None)
 
@@ -91,7 +107,7 @@ def _restated(fact: Fact, readings: list[Reading], sides: Sides) -> Judgement | 
         if not found and reading.restates(fact, sides.passages):
             return Judgement("reworded", METHOD, reading.passage.text)
         if found and not altered and reading.is_same_matter(fact):
-            altered, floor = _changed(fact, reading.passage.text, found), reading.coverage - _AS_GOOD
+            altered, floor = _changed(fact, reading, found), reading.coverage - _AS_GOOD
     return altered
 
 
@@ -107,12 +123,42 @@ def _changes(fact: Fact, reading: Reading, sides: Sides) -> list[Change]:
     return [change for change in found if change.sure and change.aspect in ("number", "name")]
 
 
-def _changed(fact: Fact, evidence: str, found: list[Change]) -> Judgement:
-    """Whoever declared a rule wants to hear of any change; otherwise only a sure one is an alarm."""
-    change = max(found, key=lambda change: change.sure)
-    is_alarm = fact.kind == "protected" or (change.sure and fact.weight >= _DOUBTFUL)
-    verdict: Verdict = "altered" if is_alarm else "unknown"
-    return Judgement(verdict, METHOD, evidence, change.reason)
+def _changed(fact: Fact, reading: Reading, found: list[Change]) -> Judgement:
+    """Whoever declared a rule wants to hear of any change; otherwise only a sure one counts.
+
+    A passing remark has many look-alikes in a summary, so it must share much with the one that changed it.
+    """
+    change, overlap = max(found, key=lambda change: change.sure), reading.overlap
+    is_the_same = fact.role != "user" or fact.grounds or overlap.shared >= _MUCH or overlap.is_near_copy
+    is_sure = (
+        change.sure and fact.weight >= _DOUBTFUL and is_the_same and overlap.said.text not in fact.context
+    )
+    verdict: Verdict = "altered" if fact.kind == "protected" or is_sure else "unknown"
+    return Judgement(verdict, METHOD, reading.passage.text, change.reason)
+
+
+def _may_be_translated(fact: Fact, sides: Sides) -> bool:
+    """A long summary hardly ever drops what it has the user's own words for, but may not quote them."""
+    passages = sides.passages
+    if (
+        fact.kind == "protected"
+        or len(passages.sentences) < _LONG_SUMMARY
+        or not passages.is_foreign_to(fact.text)
+    ):
+        return False
+    return any(fact.text in message.user_words for message in sides.before)
+
+
+def _has_its_words(fact: Fact, said: Statement, sides: Sides) -> bool:
+    """Of what may not stand, no more is asked than whether most of its words are left, together.
+
+    Where an alarm hangs on it, half will do, in neighbouring sentences.
+    """
+    if not (words := set(terms(said.text))):
+        return True
+    if fact.grounds:
+        return sides.passages.share_of(words) >= _MOST
+    return sides.passages.share_of(words, reach=1) > _MOST
 
 
 def _may_be_there(fact: Fact, said: Statement, readings: list[Reading]) -> bool:

@@ -1,16 +1,51 @@
 """Recognise text that stands where a summary should, and is none."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
-from compactdiff.audit.findings.summary.layout import Line, read_layout
+from compactdiff.text.loops import is_looping
+from compactdiff.text.sentences import sentences
 
-Failure = Literal["empty", "placeholder", "refused"]
+Failure = Literal["empty", "placeholder", "refused", "tool call", "loop"]
 
 _SHORT = 600
 """Characters. More than this after an apology or an error is a summary all the same."""
 _LONGEST_FORM = 3_000
+_LONGEST_READ = 100_000
+_FULL_STOPS = tuple(".!?。！？")
 
+# What agent programs and frameworks write around the model's text.
+_WRAPPER = re.compile(
+    r"""(?: this\ session\ is\ being\ continued\ from | the\ summary\ below\ covers
+      | the\ conversation\ is\ summari[sz]ed\ below | the\ conversation\ history\ before\ this\ point
+      | another\ language\ model\ started | you\ also\ have\ access\ to\ the\ state\ of
+      | use\ this\ to\ build\ on\ the\ work | here\ is\ the\ summary\ produced\ by
+      | if\ you\ need\ specific\ details\ from\ before | please\ continue\ the\ conversation\ from
+      | continue\ with\ the\ last\ task | you\ are\ in\ the\ middle\ of\ a\ conversation\ that
+      | the\ full\ conversation\ history\ has\ been\ saved | a\ condensed\ summary\ follows
+      )(?:[^.:\n]|[.:](?=\S)){0,400}+(?:\.|:(?:\ \S*/\S+)?)?
+    | ^[\#*\[(\ ]{0,6}(?:(?:sure|okay|certainly)[,!.]\ )?
+      (?:(?:here|this|below|the\ following)\ is\ |here['’]s\ )?(?:an?\ |the\ |my\ )?
+      (?:(?:brief|concise|previous|earlier|prior|conversation|context|session)\ ){0,3}summary
+      (?:\ of\ (?:(?:the|our|previous|earlier|prior)\ ){0,2}(?:conversation|session|context|chat|messages))?
+      (?:\ (?:to\ date|so\ far))?(?:[*\])]{0,2}:|\.?[*\])]{0,2}$)
+    | ^[\#*【\[\ ]{0,6}(?:好的，)?(?:以下|下面|这)?是?(?:之前|此前|先前|以上|历史)?的?(?:对话|会话|上下文)?
+      (?:内容)?的?(?:摘要|总结)(?:如下)?(?:[*】\]]{0,2}[:：]|[*】\]。]{0,2}$)
+    | </?(?:summary|analysis|state_snapshot|scratchpad)>""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_WRAPPER_CUE = re.compile("summar|continu|conversation|language model|use this|if you need|摘要|总结|<")
+_HEADING = re.compile(r"#{1,6} .*|.*[:：][*_ ]*|[\d.* ]*\*\*[^*]*\*\*|【[^】]*】|</?[\w-]+>")
+_FENCED = re.compile(r"(?<=\n)```.*?\n```", re.DOTALL)
+_TOOL_CALL = re.compile(
+    r"""^[ \t]*(?:<\|?(?:tool_?calls?|tool_use|function_calls?|function=|invoke\ )|\[TOOL_CALLS\]
+    |\[tool\ \w)|\A(?:```\w*+\s*+)?\[?\s*+\{[^\0]{0,200}?"(?:tool_calls|tool_use|arguments)"
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+_DANGLING = re.compile(r"(?:[,，、(（]|\b(?:the|an|and|or|but|because|of|which)|[a-z] a)\Z")
 _MARKUP = re.compile(r"</?[\w-]+>|\[[ xX]\]|^\s*\d{1,3}[.)、]")
 _LABEL = re.compile(r"[^:：]{1,40}[:：]")
 _NOTHING = re.compile(r"(?:none|null|nil|undefined|na|nothing|empty|无|暂无|空)?", re.IGNORECASE)
@@ -63,11 +98,23 @@ _REFUSAL = re.compile(
 )
 
 
-def unusable(summary: str) -> Failure | None:
+def unwrapped(summary: str) -> str:
+    """What the model wrote, without the words that agent programs put around it."""
+    lines = summary[:_LONGEST_READ].split("\n")
+    return "\n".join(_WRAPPER.sub("", x) if _WRAPPER_CUE.search(x.lower()) else x for x in lines).strip()
+
+
+def unusable(summary: str, sources: Iterable[str] = ()) -> Failure | None:
     """Why `summary` cannot stand in for a conversation; None if it can, however terse it is."""
-    if len(summary.strip()) > _LONGEST_FORM:
+    text = unwrapped(summary)
+    if is_looping(text) and is_looping(_beyond(text, "\n".join(sources))):
+        return "loop"
+    call = _TOOL_CALL.search(_FENCED.sub("", text) if len(text) > _SHORT else text)
+    if call and call.start() <= _SHORT:
+        return "tool call"
+    if len(text) > _LONGEST_FORM:
         return None
-    filled = [line.text.strip() for line in read_layout(summary).lines if not _is_blank(line)]
+    filled = [line for line in map(str.strip, text.split("\n")) if not _is_blank(line)]
     body = "\n".join(filled)
     if _SLOT.search(body) and all(_says_nothing(_SLOT.sub("", line)) for line in filled):
         return "placeholder"
@@ -82,12 +129,29 @@ def unusable(summary: str) -> Failure | None:
     return "placeholder" if _FIXED_SENTENCE.match(body) else None
 
 
-def _is_blank(line: Line) -> bool:
+def is_cut_off(text: str) -> bool:
+    """It stops on a word that cannot end a sentence, or in mid-sentence after ending every other."""
+    if _DANGLING.search(text[-20:]) or (text.count("```") % 2 and not text.endswith(_FULL_STOPS)):
+        return True
+    *earlier, last = sentences("\n".join(x for x in text.split("\n") if not _is_blank(x.strip()))) or [""]
+    is_unfinished = last[-1:].isalpha() and not last[-1].isupper() and text.endswith(last)
+    return is_unfinished and len(earlier) >= 2 and all(said.endswith(_FULL_STOPS) for said in earlier)
+
+
+def _beyond(text: str, source: str) -> str:
+    """Without the sentences that it says hardly more often than its source does: those repeats are true."""
+    said = sentences(text)
+    own = {sentence for sentence, times in Counter(said).items() if times > 2 * source.count(sentence)}
+    return "\n".join(sentence for sentence in said if sentence in own)
+
+
+def _is_blank(line: str) -> bool:
     # Sentences can be set in bold or as a title too.
-    text = line.text.rstrip("*_ ")
+    text = line.rstrip("*_ ")
     is_short = len(text.split()) <= 4 or text.endswith((":", "："))
-    is_title = line.is_heading and is_short and not text.endswith((".", "。"))
-    return (is_title or _says_nothing(line.text)) and not _SLOT.search(line.text)
+    is_title = len(line) <= 80 and _HEADING.fullmatch(line) and is_short and not text.endswith((".", "。"))
+    is_fence = line.startswith("```") and line.count("```") == 1
+    return bool(is_title or is_fence or _says_nothing(line)) and not _SLOT.search(line)
 
 
 def _says_nothing(line: str) -> bool:
