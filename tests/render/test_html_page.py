@@ -267,8 +267,8 @@ def test_a_models_verdict_is_shown_with_its_evidence_and_method(show, tmp_path, 
     rule, restated = "no spoilers please", "Later twists in the plot must stay hidden."
     sides = [[user(rule), assistant("Sure.")], [user(f"Summary of the conversation:\n{restated}")]]
     files = [write_jsonl(tmp_path / f"{number}.json", [side]) for number, side in enumerate(sides)]
-    answers = [json.dumps({"id": number, "verdict": "kept", "quote": restated}) for number in (1, 2)]
-    with MockModel("\n".join(answers)) as mock:
+    answer = {"statements": [], "declared": [{"quote": rule, "fate": "kept", "evidence": restated}]}
+    with MockModel(json.dumps(answer)) as mock:
         for name, value in (mock.environment() | {"COMPACTDIFF_JUDGE": "chat"}).items():
             monkeypatch.setenv(name, value)
         page = show(run("diff", *files, "--keep", rule, "--format", "html").stdout)

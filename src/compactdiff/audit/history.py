@@ -39,6 +39,9 @@ class History:
             self._add(crossing.following)
             context = crossing.after + crossing.following
         self._continue(context, last_context)
+        opening = crossings[0].before if crossings else ()
+        self.inherited = [message for message in opening if message.voice == "summary"]
+        """The summaries that stand for what came before these compactions."""
         self._ends: dict[Crossing, int] = {}
         end = len(self.messages)
         for crossing in reversed(crossings):

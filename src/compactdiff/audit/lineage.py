@@ -129,9 +129,12 @@ class Follower:
     ) -> _Standing:
         """The facts with a reader's statements in place of the guesses, and of whatever says the same."""
         followed = {fact.text: n for n, fact in judged.items() if fact.role == "user" and fact.kind in _SAID}
+        declared = {fact.text: n for n, fact in judged.items() if fact.grounds == "declared"}
         read: _Standing = {}
         for told in opinion.statements:
-            if (number := self._adopt(told, followed.get(told.text))) is not None:
+            is_declared = told.message is None and told.text in declared
+            number = declared[told.text] if is_declared else self._adopt(told, followed.get(told.text))
+            if number is not None:
                 said = self.facts[number]
                 holders = tuple(i for i, at in enumerate(positions) if at in (said.message, *said.repeats))
                 judgement = qualified(told.judgement, crossing)
@@ -144,7 +147,7 @@ class Follower:
                 fact.origin.turn == each.origin.turn and (fact.text in each.text or each.text in fact.text)
                 for each in read.values()
             )
-            if fact.role != "user" or fact.kind not in _SAID:
+            if fact.role != "user" or fact.kind not in _SAID or fact.grounds == "declared":
                 others[number] = fact
             elif fact.grounds == "read" and fact.newly_lost and not is_read:
                 unsure = Judgement("unknown", opinion.reader, reason="the reader left it out")

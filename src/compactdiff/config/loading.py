@@ -13,7 +13,7 @@ from typing import Any
 from compactdiff.config.checking import check_settings
 from compactdiff.config.home import home_path
 from compactdiff.config.presets import with_preset
-from compactdiff.config.settings import Settings
+from compactdiff.config.settings import AGENT_JUDGES, Settings
 from compactdiff.context.errors import InputError
 
 Config = Settings | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -127,7 +127,10 @@ def _without_trusted_only(table: Table, path: Path) -> Table:
 
 
 def _without_code_or_prompt(table: Table, path: Path) -> Table:
-    """Nor may a cloned repository run its own class, or tell the user's model what to write."""
+    """Nor may a cloned repository run its own class or the user's agent, or tell a model what to write."""
+    if table.get("judge") in AGENT_JUDGES:
+        _log.warning("ignored judge in %s; to trust that file, name it with --config", path)
+        table = {key: value for key, value in table.items() if key != "judge"}
     compact = dict(table.get("compact", {}))
     for key in ("strategy", "prompt"):
         if key in compact and (key == "prompt" or ":" in compact[key]):

@@ -14,7 +14,8 @@ from compactdiff.context.report import Severity
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 Text = Annotated[str, Meta(pattern=r"\S")]
-JUDGES = ("lexical", "local", "chat")
+AGENT_JUDGES = ("claude", "codex", "gemini", "opencode", "pi")
+JUDGES = ("lexical", "local", "chat", *AGENT_JUDGES, "cached")
 JudgeName = Annotated[str, Meta(extra_json_schema={"enum": list(JUDGES)})]
 
 
@@ -208,7 +209,7 @@ class Settings(Section, frozen=True, kw_only=True):
     keep: tuple[Text, ...] = ()
     """Texts that must survive, as with `--keep`."""
     judge: JudgeName = "lexical"
-    """Who decides what alignment cannot. An installed package may add a name."""
+    """Who decides what alignment cannot. `cached` adds to `lexical` what a model has already read."""
     findings: dict[FindingCode, Severity | Literal["off"]] = field(default_factory=dict)
     """Another severity, or `off`, for a finding's code."""
     protect: tuple[Disclosure, ...] = ()

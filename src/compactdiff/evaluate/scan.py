@@ -167,7 +167,7 @@ def _scan_files(paths: list[Path], settings: Settings, masking: Masking) -> Scan
 
 
 def _scan_session(session: Session, settings: Settings, masking: Masking) -> ScannedSession:
-    cases = Trail().follow(session.compactions, replace(settings, judge="lexical"), only_instructions=True)
+    cases = Trail().follow(session.compactions, replace(settings, judge="cached"), only_instructions=True)
     lost = {
         fact.id: (case.crossing.index, fact)
         for case in cases

@@ -37,7 +37,7 @@ class Catalog:
         self.unindexed: int | None = None
         """The logs that the index has yet to read for the first time; None before it has begun."""
         # Another judge would send every log on the machine to a model, unasked.
-        self._logs = Logs(places, replace(settings, judge="lexical"), masking)
+        self._logs = Logs(places, replace(settings, judge="cached"), masking)
         self._stored = Stored(store, masking)
         self._stopping, self._index_is_stale = threading.Event(), threading.Event()
         self._unlisted: dict[str, Entry] = {}

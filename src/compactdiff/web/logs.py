@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from compactdiff.audit.history import History
 from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.audit.reader.cache import last_change, last_in_force
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError, UnrecognisedInputError
@@ -34,6 +35,7 @@ class _Reading:
     rests_until: float = 0
     entries: dict[str, tuple[object, Entry]] = field(default_factory=dict)
     """By session id, each with what the session looked like when it was audited."""
+    last_model_reading: float = 0
 
 
 class Logs:
@@ -62,14 +64,18 @@ class Logs:
         stamps = {path: stamp_of(path) for path in (*self._files(), *self._readings)}
         paths = sorted(stamps, key=lambda path: max(stamps[path], default=(0, 0)), reverse=True)
         self.files, due = [path for path in paths if stamps[path]], []
+        latest = last_change()
         for path in paths:
             reading = self._readings.get(path, _Reading())
-            if stamps[path] != reading.stamp and time.monotonic() >= reading.rests_until:
+            is_stale = stamps[path] != reading.stamp or (
+                reading.entries and reading.last_model_reading != latest
+            )
+            if is_stale and time.monotonic() >= reading.rests_until:
                 due.append(path)
         return due
 
     def read(self, path: Path) -> None:
-        stamp, started = stamp_of(path), time.monotonic()
+        stamp, started, latest = stamp_of(path), time.monotonic(), last_change()
         if not stamp:
             self._readings.pop(path, None)
             return
@@ -88,7 +94,7 @@ class Logs:
             known = entries or {"": (None, self._entry(path, ""))}
             entries = {name: (None, replace(entry, warnings=warned)) for name, (_, entry) in known.items()}
         ended = time.monotonic()
-        self._readings[path] = _Reading(stamp, ended + _REST * (ended - started), entries)
+        self._readings[path] = _Reading(stamp, ended + _REST * (ended - started), entries, latest)
 
     def _entry(self, path: Path, session_id: str) -> Entry:
         written, _ = max(stamp_of(path), default=(0, 0))
@@ -104,6 +110,7 @@ class Logs:
             len(session.compactions),
             len(session.messages),
             session.warnings,
+            last_in_force(session),
         )
         if session.id in known and known[session.id][0] == look:
             return known[session.id]

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from compactdiff.audit.judges.base import Judge, Sides
 from compactdiff.audit.judges.lexical import LexicalJudge
-from compactdiff.config.settings import Settings
+from compactdiff.config.settings import AGENT_JUDGES, Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.fact import LOSS_RATE_KINDS, Fact, Judgement
 from compactdiff.facts.wording.statement import read
@@ -43,14 +43,10 @@ def choose_judge(settings: Settings) -> Judge:
         from compactdiff.models.local import LocalModels
 
         return Reviewed(LocalReviewer(LocalModels(settings.local)))
-    if settings.judge == "chat":
-        from compactdiff.audit.judges.chat import ChatReviewer
-        from compactdiff.models.cache import AnswerCache
-        from compactdiff.models.chat import chat_model
+    if settings.judge in ("chat", "cached", *AGENT_JUDGES):
+        from compactdiff.audit.reader import ModelReader
 
-        if model := chat_model(settings.model):
-            return Reviewed(ChatReviewer(model, settings.model.window, AnswerCache(settings.model)))
-        raise InputError("the chat judge needs a model; set COMPACTDIFF_MODEL, or name under [model]")
+        return ModelReader(settings)
     if settings.judge == "lexical":
         return LexicalJudge()
     if make := load_plugins("judges", only=settings.judge).get(settings.judge):

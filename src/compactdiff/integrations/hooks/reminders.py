@@ -54,7 +54,7 @@ class Conversation:
             os.chdir(call.field("cwd"))
         try:
             # A model would be slow, and nobody asked for one to be called here.
-            self._settings = replace(load_settings(), judge="lexical", model=ModelSettings())
+            self._settings = replace(load_settings(), judge="cached", model=ModelSettings())
         except CompactdiffError as error:
             state.note_failure(call.agent, error)
         try:
