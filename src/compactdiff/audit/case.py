@@ -65,7 +65,7 @@ class Told(Struct, frozen=True, kw_only=True):
     judgement: Judgement
     kind: Literal["rule", "decision", "request"] = "rule"
     weight: float = SURE
-    """Its loss is an error from `SURE`, and a warning below."""
+    """Its loss is an error from `SURE`, and a warning from `LIKELY`. Below that it is a guess."""
     context: str = ""
 
 

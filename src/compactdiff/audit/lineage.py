@@ -17,7 +17,7 @@ from compactdiff.audit.judges.base import Judge, Sides
 from compactdiff.audit.turns import Turns
 from compactdiff.audit.verdicts import Candidate, decide, qualified
 from compactdiff.config.settings import Settings
-from compactdiff.context.fact import GONE, SURVIVED, ContentType, Fact, Judgement
+from compactdiff.context.fact import GONE, LIKELY, SURVIVED, ContentType, Fact, Judgement
 from compactdiff.context.report import JudgedFact, Origin, Repeat, Step
 from compactdiff.context.tokens import count_message
 from compactdiff.facts.content_types import content_type
@@ -58,6 +58,7 @@ class Follower:
         self._settings = settings
         self._judge = judge
         self._last_sign: dict[int, int] = {}
+        self._adopted: set[int] = set()
         self._origins = {n: f.origin for n, f in start.standing.items() if f.origin.message is not None}
         self._declared = [number for number, fact in enumerate(facts) if fact.kind == "protected"]
         self._content_type = cache(lambda position: content_type(history.messages[position]))
@@ -164,12 +165,13 @@ class Follower:
                 Fact(kind=told.kind, text=told.text, role="user", message=position, context=told.context)
             )
         if number is not None:
+            self._adopted.add(number)
             fact = self.facts[number]
             self.facts[number] = structs.replace(
                 fact,
                 kind=told.kind,
                 weight=told.weight,
-                grounds="read",
+                grounds="read" if told.weight >= LIKELY else None,
                 superseded_at=None,
             )
         return number
@@ -275,7 +277,7 @@ class Follower:
     def _origin(self, number: int | None, fact: Fact, message: int | None, crossing: Crossing) -> Origin:
         if number in self._origins:
             return self._origins[number]
-        if message is None and fact.grounds != "read":
+        if message is None and number not in self._adopted:
             return Origin()
         history = self._history
         place = history.place(fact.message if message is None else history.position(crossing.before[message]))

@@ -11,6 +11,7 @@ from compactdiff.audit.reader.prompts import Shown, prompts
 from compactdiff.audit.reader.replies import opinion_of, usable
 from compactdiff.config.settings import AGENT_JUDGES, ModelSettings, Settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.fact import LIKELY
 from compactdiff.context.tokens import count_text
 from compactdiff.models.chat import ChatModel, chat_model
 from compactdiff.models.failures import ModelError
@@ -93,7 +94,7 @@ class ModelReader(LexicalJudge):
             self._wasted = (self._wasted or 0) + time.monotonic() - start
             return None
         opinion = opinion_of(name, replies, shown)
-        in_force = [shown.mask(told.text) for told in opinion.statements]
+        in_force = [shown.mask(told.text) for told in opinion.statements if told.weight >= LIKELY]
         cache.save(shown.case, cache.Saved(reader=name, asked=asked, replies=replies, in_force=in_force))
         return opinion
 

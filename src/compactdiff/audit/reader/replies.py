@@ -21,8 +21,13 @@ from compactdiff.text.quotations import find_quotation, whole_sentences
 _Item = dict[str, str]
 _Kind = Literal["rule", "decision", "request"]
 
-_WEIGHTS: dict[_Kind, float] = {"rule": 0.9, "decision": 0.65, "request": 0.6}
-"""A lost rule is an error. A decision or a request may live on in the code, so its loss is a warning."""
+_KINDS: dict[str, tuple[_Kind, float]] = {
+    "rule": ("rule", 0.9),
+    "decision": ("decision", 0.65),
+    "request": ("request", 0.6),
+    "detail": ("decision", 0.45),
+}
+"""With their weights. A lost rule is an error, a decision or request a warning, and a detail only listed."""
 _FAULTS: dict[str, tuple[FindingCode, str]] = {
     "invented": ("invented", "which has no source"),
     "contradicted": ("invented", "which is untrue"),
@@ -71,13 +76,13 @@ def _statement(item: _Item, reader: str, shown: Shown) -> Told | None:
         if span := find_quotation(words := shown.users_words[place], item.get("quote", "")):
             whole, message = whole_sentences(words, *span), reading.messages[reading.said[place].message]
             text = whole if len(whole) <= _LONGEST_STATEMENT else words[slice(*span)]
-            kind: _Kind = next((kind for kind in _WEIGHTS if kind == item.get("kind")), "decision")
+            kind, weight = _KINDS.get(item.get("kind", ""), _KINDS["detail"])
             return Told(
                 text=_as_followed(text, shown.case.history.turn(message), shown),
                 message=message,
                 judgement=_fate(item, text, reader, shown),
                 kind=kind,
-                weight=_WEIGHTS[kind],
+                weight=weight,
                 context=reading.answered(place),
             )
     return None
