@@ -210,4 +210,5 @@ def test_a_damaged_log_is_said_beside_the_verdict(tmp_path, view):
 
 def test_one_chosen_compaction_does_not_pass_for_the_whole_session():
     heading, _, title, *_ = run("diff", SAMPLE, "--compaction", 1).stdout.splitlines()
-    assert "compaction" not in heading and title.startswith("Compaction 1")
+    assert heading.endswith("compaction 1 of 2") and title.startswith("Compaction 1")
+    assert "compaction 2 of 2" in run("diff", SAMPLE, "--compaction", 2, "--format", "markdown").stdout

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
     if arguments.compaction:
         numbered = [compaction for compaction in report.compactions if compaction.index]
         check_number(arguments.compaction, len(numbered))
-        report = replace(report, compactions=(numbered[arguments.compaction - 1],))
+        report = replace(report, compactions=(numbered[arguments.compaction - 1],), chosen_from=len(numbered))
     sys.stdout.write(_render(report, arguments))
 
 

@@ -212,6 +212,8 @@ class Report(Struct, frozen=True, kw_only=True):
     compactions: tuple[CompactionReport, ...]
     limits: tuple[str, ...]
     warnings: tuple[str, ...]
+    chosen_from: int | UnsetType = UNSET
+    """How many compactions the session has, where the report holds only one that was asked for."""
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain JSON values."""

@@ -28,13 +28,6 @@ def render_text(report: Report, screen: Screen, *, facts: bool = False, messages
     return "\n".join(_View(screen, facts, messages).report(report)) + "\n"
 
 
-def heading(report: Report) -> str:
-    """A lone compaction may be one chosen from many, so it is not counted; its own title numbers it."""
-    if len(report.compactions) == 1 and report.compactions[0].index:
-        return wording.joined(wording.agent(report.format), report.model)
-    return wording.overview(report)
-
-
 class _View:
     def __init__(self, screen: Screen, every_fact: bool, every_message: bool) -> None:
         self._screen = screen
@@ -44,7 +37,7 @@ class _View:
 
     def report(self, report: Report) -> Iterator[str]:
         name = clip(report.title or report.session, self._screen.width)
-        yield self._screen.paragraph([("strong", name), ("faint", f"  {heading(report)}")])
+        yield self._screen.paragraph([("strong", name), ("faint", f"  {wording.overview(report)}")])
         if not any(compaction.index for compaction in report.compactions):
             yield self._screen.paragraph([("good", "No compaction in this session.")])
         if damage := wording.damage(report):

@@ -68,6 +68,8 @@ def overview(report: Report) -> str:
     prunes = sum(compaction.index is None for compaction in report.compactions)
     compactions = len(report.compactions) - prunes
     counted = count(compactions, "compaction") if compactions else "no compaction"
+    if report.chosen_from:
+        counted = f"compaction {report.compactions[0].index} of {report.chosen_from}"
     return joined(agent(report.format), report.model, counted, prunes and count(prunes, "prune"))
 
 

@@ -31,7 +31,6 @@ from compactdiff.render.html.size_chart import size_chart
 from compactdiff.render.html.story import Episode, consequences, repeated, session_digest, tell
 from compactdiff.render.html.words import compare_words, highlighted
 from compactdiff.render.prompt import render_prompt
-from compactdiff.render.text import heading
 
 _MOST_QUOTED, _MOST_ERRORS, _QUOTE = 4, 3, 400
 _SCRIPTS = (
@@ -102,7 +101,9 @@ def report_page(report: Report, rest: Sequence[MessageText] = (), otherwise: str
 
 def _opening(report: Report, name: str, otherwise: str | None) -> Markup:
     losses = session_digest(report)
-    about = wording.joined(report.format and heading(report), name != report.session and report.session)
+    about = wording.joined(
+        report.format and wording.overview(report), name != report.session and report.session
+    )
     if losses is None:
         headline = otherwise or "No compaction in this session."
         return hero(name, about, headline, damage(report.warnings))
