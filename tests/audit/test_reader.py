@@ -33,7 +33,7 @@ def reply(*statements, **others):
 
 
 def said(fate="lost", quote=REMARK, **fields):
-    return {"turn": 2, "quote": quote, "kind": "rule", "fate": fate, **fields}
+    return {"turn": 2, "quote": quote, "kind": "rule", "odds": 9, "fate": fate, **fields}
 
 
 def read(mock, before=BEFORE, after=None, keep=(), **changes):
@@ -65,6 +65,17 @@ def test_a_remark_that_no_wording_marks_is_found_lost_in_one_call(wrap):
         "chat",
         1,
     )
+
+
+@pytest.mark.parametrize(
+    ("fields", "alarm"),
+    [({"odds": 6}, "warning"), ({"kind": "decision"}, "warning"), ({"odds": 5}, None), ({"odds": 0}, None)],
+)
+def test_only_a_sure_rule_is_an_error_and_a_doubtful_statement_is_only_listed(fields, alarm):
+    with MockModel(reply(said(**fields))) as mock:
+        compaction = read(mock)
+    assert alarms(compaction) == [("lost-rule", alarm)] * bool(alarm)
+    assert [(f.verdict, f.origin.turn) for f in compaction.facts if f.text == REMARK] == [("lost", 2)]
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import shutil
 import threading
 
 import pytest
+from mock_model import MockModel
 from msgspec.structs import replace
 from page_browser import SAMPLE
 from sample_session import sample_log
 
-from compactdiff import compact
+from compactdiff import compact, diff
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.evaluate.scan import title_from
@@ -243,3 +244,17 @@ def test_a_broken_store_is_reported_and_hides_no_log(catalog, folder, tmp_path):
     shutil.copy(SAMPLE, folder)
     assert len(refreshed(catalog)) == 1
     assert "store.db" in catalog.listing.warnings[0]
+
+
+def test_the_list_and_scan_use_a_models_reading_once_it_exists_and_call_none(catalog, folder):
+    log, remark = shutil.copy(SAMPLE, folder), "I'd rather leave refunds out until we have the rest working."
+
+    def shown():
+        refreshed(catalog)
+        return remark in repr(catalog.listing.listed), remark in run("scan", folder).stdout
+
+    assert shown() == (False, False)
+    statement = {"quote": remark, "kind": "rule", "odds": 9, "fate": "lost"}
+    with MockModel(json.dumps({"statements": [statement]})) as mock:
+        diff(log, config=Settings(judge="chat", model=mock.settings()))
+        assert (shown(), len(mock.requests)) == ((True, True), 2)

@@ -114,9 +114,10 @@ EXPLANATIONS: dict[FindingCode, Explanation] = {
     ),
     "invented": Explanation(
         "error",
-        "The summary says something that has no source",
+        "The summary says something unfounded",
         "It credits the user with an approval that they did not give, with words that they never typed, or "
-        "with the summariser's own instructions. A model that reads the conversation finds other kinds too.",
+        "with the summariser's own instructions. A model that reads the conversation also finds what "
+        "the conversation shows to be untrue, such as a killed run called a success.",
         "The agent asked “Shall I drop the old table?”; the summary says that the user agreed.",
         "Tell the agent what is untrue before it acts on it.",
     ),

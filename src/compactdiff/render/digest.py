@@ -75,9 +75,8 @@ def digest(compaction: CompactionReport) -> Digest:
         lost_earlier=[fact for fact in known if fact.is_gone and fact.id not in shown],
         findings=findings,
         turns="" if turns == headline else turns,
-        likely_heading="Worth restating, by a guess:"
-        if is_hidden
-        else "Likeliest to matter still, by a guess:",
+        likely_heading=f"{'Worth restating' if is_hidden else 'Likeliest to matter still'}, "
+        f"{'though the model is unsure' if compaction.reader else 'by a guess'}:",
         likely=sorted(likely, key=lambda fact: -fact.weight),
         work_heading="Cannot be checked; worth restating:" if is_hidden else "No longer named:",
         work={label: missing for label, missing in work.items() if missing},
@@ -94,7 +93,8 @@ def _is_telling(fact: JudgedFact, compaction: CompactionReport) -> bool:
     """Where the rest of its turn is still told, a statement is as often there in other words."""
     turn = fact.origin.turn or 0
     is_turn_gone = any(first <= turn <= last for first, last in compaction.lost_turns)
-    return is_turn_gone or fact.verdict != "lost" or (fact.weight >= LIKELY and fact.evidence is None)
+    is_plain = is_turn_gone or bool(compaction.reader) or fact.verdict != "lost"
+    return is_plain or (fact.weight >= LIKELY and fact.evidence is None)
 
 
 def _label(fact: JudgedFact) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from compactdiff.audit.case import Opinion, Told, finding
 from compactdiff.audit.reader.prompts import Shown
-from compactdiff.context.fact import Judgement
+from compactdiff.context.fact import LIKELY, Judgement
 from compactdiff.context.findings import FindingCode
 from compactdiff.context.report import Finding
 from compactdiff.context.text import one_line, shorten, well_formed
@@ -21,13 +21,9 @@ from compactdiff.text.quotations import find_quotation, whole_sentences
 _Item = dict[str, str]
 _Kind = Literal["rule", "decision", "request"]
 
-_KINDS: dict[str, tuple[_Kind, float]] = {
-    "rule": ("rule", 0.9),
-    "decision": ("decision", 0.65),
-    "request": ("request", 0.6),
-    "detail": ("decision", 0.45),
-}
-"""With their weights. A lost rule is an error, a decision or request a warning, and a detail only listed."""
+_KINDS: tuple[_Kind, ...] = ("rule", "decision", "request")
+_STANDS = 6
+"""The odds, of 9, from which a statement counts as in force. Below them it is listed without an alarm."""
 _FAULTS: dict[str, tuple[FindingCode, str]] = {
     "invented": ("invented", "which has no source"),
     "contradicted": ("invented", "which is untrue"),
@@ -70,22 +66,30 @@ def opinion_of(reader: str, replies: Sequence[str], shown: Shown) -> Opinion:
 
 
 def _statement(item: _Item, reader: str, shown: Shown) -> Told | None:
-    reading, turn = shown.reading, item.get("turn", "")
-    near = int(turn) if turn.isdecimal() and len(turn) < 10 else 0
+    reading, near = shown.reading, _number(item, "turn", 0)
     for place in sorted(shown.users_words, key=lambda place: abs(reading.said[place].turn - near)):
         if span := find_quotation(words := shown.users_words[place], item.get("quote", "")):
             whole, message = whole_sentences(words, *span), reading.messages[reading.said[place].message]
             text = whole if len(whole) <= _LONGEST_STATEMENT else words[slice(*span)]
-            kind, weight = _KINDS.get(item.get("kind", ""), _KINDS["detail"])
+            kind: _Kind = next((kind for kind in _KINDS if kind == item.get("kind")), "decision")
+            judgement = _fate(item, text, reader, shown)
+            # An altered statement is still partly there, and readers differ on whether the change matters.
+            odds = _number(item, "odds", _STANDS + 1) - (judgement.verdict == "altered")
             return Told(
                 text=_as_followed(text, shown.case.history.turn(message), shown),
                 message=message,
-                judgement=_fate(item, text, reader, shown),
+                judgement=judgement,
                 kind=kind,
-                weight=weight,
+                weight=_weight(kind, odds),
                 context=reading.answered(place),
             )
     return None
+
+
+def _weight(kind: _Kind, odds: int) -> float:
+    """Only a rule's loss can be an error, since a decision or a request may live on in the code."""
+    weight = round(LIKELY + (min(odds, 9) - _STANDS) / 10, 2)
+    return max(weight, 0.05) if kind == "rule" or weight <= LIKELY else (LIKELY + weight) / 2
 
 
 def _as_followed(text: str, turn: int, shown: Shown) -> str:
@@ -138,6 +142,11 @@ def _fault(item: _Item, shown: Shown) -> Finding | None:
 def _quoted(texts: Iterable[str], quotation: str) -> str | None:
     spans = ((text, find_quotation(text, quotation)) for text in (texts if quotation else ()))
     return next((text[slice(*span)] for text, span in spans if span), None)
+
+
+def _number(item: _Item, key: str, default: int) -> int:
+    text = item.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else default
 
 
 def _reason(item: _Item) -> str:
