@@ -113,11 +113,12 @@ def prompts(shown: Shown, window: int) -> list[str]:
     if len(parts := chunks(told, room, count_text)) > _MOST_PARTS:
         told = [e for place, e in enumerate(told) if e.is_users or place >= len(told) - _LATEST_ENTRIES]
         parts = chunks(latest_within(told, room * _MOST_PARTS, count_text), room, count_text)
-    return [
+    asked = (
         f"{task}{_A_PART.format(number, len(parts)) if len(parts) > 1 else ''}\n\n"
         f"<conversation>\n{part}\n</conversation>\n\n<after>\n{after}\n</after>\n\nNow give the JSON."
         for number, part in enumerate(parts, 1)
-    ]
+    )
+    return [prompt.replace("\0", "") for prompt in asked]  # With one, programs take the text for binary.
 
 
 def _glimpsed(told: Sequence[Entry], room: int) -> list[Entry]:
