@@ -19,8 +19,9 @@ def require(condition, reason):
 
 
 def shared(relative):
-    """A path in the folder of public logs and scored sets beside the checkout."""
-    require(SHARED.is_dir(), "needs the public logs and scored sets in ../shared")
+    """A path in the folder of public logs and scored sets, which a plain clone lacks even in CI."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the public logs and scored sets in ../shared")
     return SHARED / relative
 
 
