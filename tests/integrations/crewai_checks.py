@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pickle
 
 import pytest
 from scripted_agents import (
@@ -207,3 +208,17 @@ def test_a_blocks_key_leads_the_conversations_name():
     with StrictProvider(Reader(8), window=WINDOW) as provider, compactdiff.conversation("alice"):
         kickoff(reader(provider, CompactionMiddleware(summarizer=False)))
     assert [one.id.split("/")[:2] for one in compactdiff.Store().conversations()] == [["alice", "reader"]]
+
+
+class Recorder(BaseLLM):
+    def call(self, messages, *_, **__):
+        return "Final Answer: done"
+
+
+def test_an_llm_with_layers_pickles_and_keeps_them():
+    agent = Agent(role="reader", goal="Read logs", backstory="Careful", llm=Recorder(model="scripted"))
+    CompactionMiddleware(window=WINDOW, summarizer=False).attach(Watcher(conversation="audit").attach(agent))
+    agent.llm = pickle.loads(pickle.dumps(agent.llm))
+    assert isinstance(agent.llm, Recorder) and agent.llm.model == "scripted"
+    assert {type(layer) for layer in agent.llm.compactdiff_layers} == {Watcher, CompactionMiddleware}
+    assert kickoff(agent) == "done"

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from crewai import Agent, BaseLLM
 from crewai.context import get_current_task_id
@@ -64,6 +64,16 @@ class Layer(ABC):
     depth: ClassVar[int]
     """The deepest is nearest to the model."""
     compacts: ClassVar[bool] = False
+    _again: Callable[[], Self]
+
+    def __new__(cls, *given: Any, **named: Any) -> Self:
+        layer = super().__new__(cls)
+        layer._again = partial(cls, *given, **named)
+        return layer
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It goes with its LLM into a pickle as its arguments: locks and connections cannot."""
+        return self._again, ()
 
     def attach(self, agent: _Agent) -> _Agent:
         """Add this to an agent, and return the agent. It gets a copy of its LLM, which others may share."""
@@ -72,7 +82,7 @@ class Layer(ABC):
         llm: Any = extend(copy(agent.llm), _Layered)
         others = [layer for layer in getattr(llm, "compactdiff_layers", ()) if layer.depth != self.depth]
         llm.compactdiff_layers = sorted([*others, self], key=lambda layer: layer.depth)
-        llm.compactdiff_owner, llm.compactdiff_summaries = Owner.of(agent), Recent()
+        llm.compactdiff_owner, llm.compactdiff_summaries = Owner.of(agent), _Waiting()
         agent.llm = llm
         return agent
 
@@ -83,6 +93,13 @@ class Layer(ABC):
     async def acall(
         self, step: Step, send: Callable[[Messages], Awaitable[Any]], messages: Messages
     ) -> Any: ...
+
+
+class _Waiting(Recent[int, list[Summary]]):
+    """The summaries that no step has met yet, by addresses that mean nothing in another process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Waiting, ()
 
 
 _summarising: ContextVar[Summary | None] = ContextVar("summarising", default=None)
