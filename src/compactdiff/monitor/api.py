@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import asdict, replace
@@ -55,6 +56,7 @@ def start_monitoring(
     table = {"monitor": asdict(load_settings(config).monitor) | given}
     monitor = Monitor(check_settings(table, "start_monitoring").monitor, on_loss, metrics, traces)
     with _switch:
+        _follow_forks()
         for earlier in _running():
             earlier.stop()
         monitor._start()
@@ -176,5 +178,8 @@ def _after_fork() -> None:
         monitor._go_on_in_child()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+@cache
+def _follow_forks() -> None:
+    """Once, when monitoring first starts."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork)

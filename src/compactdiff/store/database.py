@@ -7,6 +7,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any, Literal
 
 from compactdiff.context.errors import CompactdiffError
@@ -74,6 +75,7 @@ class Database(ABC):
         self._lock = threading.RLock()
         self._failures: dict[bool, tuple[float, str]] = {}
         with _REGISTRY_LOCK:
+            _guard_forks()
             _DATABASES.add(self)
 
     @abstractmethod
@@ -185,5 +187,8 @@ def _resume_all() -> None:
     _REGISTRY_LOCK.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_pause_all, after_in_parent=_resume_all, after_in_child=_resume_all)
+@cache
+def _guard_forks() -> None:
+    """Once, when the first database is made."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_pause_all, after_in_parent=_resume_all, after_in_child=_resume_all)
