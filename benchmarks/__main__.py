@@ -1,4 +1,7 @@
-"""Run every benchmark, or those named: python -m benchmarks [NAME ...]"""
+"""Run every benchmark, or those named: python -m benchmarks [NAME ...]
+
+It exits with 1 if any misses a target.
+"""
 
 import compileall
 import os
@@ -31,7 +34,8 @@ for name in sys.argv[1:] or ALL:
     print(f"\n== {name}", flush=True)
     # Each has its own process and store, so that none warms a cache for another.
     with tempfile.TemporaryDirectory() as home:
-        command = [sys.executable, "-c", f"from benchmarks.{name} import main; main()"]
+        program = f"from benchmarks import timing, {name}; timing.run({name}.main)"
+        command = [sys.executable, "-c", program]
         if subprocess.run(command, env=os.environ | {"COMPACTDIFF_HOME": home}).returncode:
             failed.append(name)
 sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

@@ -1,18 +1,21 @@
-"""CPU time of one compaction of 2,000 and of 20,000 messages, beside headroom's."""
+"""CPU time of one compaction of 200 to 20,000 short messages and of real sessions, beside headroom's."""
 
+import gzip
 import json
 import os
 import random
 import subprocess
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import compactdiff
-from benchmarks.timing import peer
+from benchmarks.timing import LOGS, compare, hold, peer, run
 
-SIZES = (2_000, 20_000)
-RUNS = 3
+CONVERSATIONS = LOGS.parent / "hindsight/coding.jsonl.gz"
+RUNS, TARGET = 4, 2
 SUBJECTS = [
     "invoice",
     "shipment",
@@ -77,17 +80,32 @@ def seconds(case):
     return time.process_time() - started
 
 
+def real_cases():
+    """Coding sessions as they stood before an agent compacted them, to a tenth."""
+    with gzip.open(CONVERSATIONS, "rt", encoding="utf-8") as lines:
+        sessions = [json.loads(line)["messages"] for line in islice(lines, 0, None, 7)]
+    return [
+        {"messages": messages, "budget": compactdiff.compact(messages, budget=10**9).tokens_before // 10}
+        for messages in sessions
+    ]
+
+
 def main():
-    # The best of several runs leaves out the first, which loads the tokenizer.
-    cases = [{"messages": history(size, run), "budget": size * 4} for size in SIZES for run in range(RUNS)]
-    times = [list(map(seconds, cases)), [result["seconds"] for result in headroom(cases)]]
-    (small, large), (their_small, their_large) = ((min(each[:RUNS]), min(each[RUNS:])) for each in times)
-    print("One compaction to a tenth, CPU seconds")
-    print(f"  2,000 messages: {small:.2f} (headroom {their_small:.2f})")
-    print(f"  20,000 messages: {large:.2f} (headroom {their_large:.2f})")
-    print(f"  {large / their_large:.2f} of headroom (target: below 1)")
-    print(f"  {large / small:.1f} times that of 2,000 (target: at most 12)")
+    print("One compaction to a tenth, in CPU time")
+    best = {}
+    for size in (200, 2_000, 20_000):
+        # The best of several runs leaves out the first, which loads the tokenizer.
+        cases = [{"messages": history(size, size + seed), "budget": size * 4} for seed in range(RUNS)]
+        best[size], theirs = min(map(seconds, cases)), min(result["seconds"] for result in headroom(cases))
+        compare(f"  {size:,} messages", best[size], "headroom", theirs, TARGET if size < 20_000 else 1)
+    hold("  20,000 against 2,000 messages: ratio", best[20_000] / best[2_000], at_most=12)
+    if not CONVERSATIONS.exists():
+        print("  real sessions: skipped, as they need ../shared")
+        return
+    cases = real_cases()
+    ours, theirs = median(map(seconds, cases)), median(result["seconds"] for result in headroom(cases))
+    compare(f"  the median of {len(cases)} real sessions", ours, "headroom", theirs, TARGET)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -10,10 +10,12 @@ from pathlib import Path
 from langchain_core.messages import convert_to_messages, trim_messages
 
 from benchmarks.compaction_speed import headroom
+from benchmarks.timing import hold, run
 
 SHARED = Path(__file__).parents[2] / "shared"
 CONVERSATIONS = str(SHARED / "data" / "hindsight" / "coding.jsonl.gz")
 RATIOS = (10, 30)
+LEAST_AT_TEN = {"names": 80, "lines": 55, "user": 90, "thread": 100}
 OTHER_NAME = re.compile(
     r"(?<![\w./-])(?:--[a-z][a-z-]{2,}|[a-z]+(?:-[a-z]+)+|[a-z]{2,}(?:\.[a-z]{2,})+|[A-Z]{5,})(?![\w/-])"
 )
@@ -53,6 +55,9 @@ def trimmer(tokens):
 
 
 def main():
+    if not SHARED.is_dir():
+        print("skipped, as it needs the scored sets in ../shared")
+        return
     scorer = runpy.run_path(str(SHARED / "tools" / "hindsight.py"))
     score, tokens = scorer["score"], scorer["tokens"]
     for ratio in RATIOS:
@@ -68,8 +73,13 @@ def main():
             "headroom, then trim_messages": replay(compressed, trim),
         }
         print(f"Hindsight at ratio {ratio}")
-        for name, compactor in compactors.items():
-            print(f"  {name}: {score(compactor, cases)}", flush=True)
+        scores = {name: score(compactor, cases) for name, compactor in compactors.items()}
+        for name, figures in scores.items():
+            print(f"  {name}: {figures}", flush=True)
+        for figure, least in LEAST_AT_TEN.items() if ratio == 10 else ():
+            hold(f"  compactdiff, {figure}:", scores["compactdiff"][figure], at_least=least)
+        for fault in ("over", "broken"):
+            hold(f"  compactdiff, {fault}:", scores["compactdiff"][fault], at_most=0)
         for name in ("compactdiff", "trim_messages"):
             print(f"  {name}, other names: {share_of_other_names(scorer, compactors[name], ratio)}")
 
@@ -81,4 +91,4 @@ def replay(results, finish):
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

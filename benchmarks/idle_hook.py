@@ -6,6 +6,7 @@ import subprocess
 import sys
 from statistics import median
 
+from benchmarks.timing import compare, run
 from compactdiff.integrations.hooks.installing.command import hook_command
 
 RUNS, TARGET = 40, 2
@@ -22,19 +23,12 @@ IDLE = {
 
 def main():
     print(f"median CPU time of {RUNS} runs, taken in turns with `python -c pass`")
-    ratios = []
     for agent, event in IDLE.items():
         payload = json.dumps(event | {"session_id": "idle"}).encode()
         empty_command = [sys.executable, "-c", "pass"]
         runs = [(seconds(hook_command(agent), payload), seconds(empty_command, b"")) for _ in range(RUNS)]
         hook, empty = map(median, zip(*runs, strict=True))
-        ratios.append(hook / empty)
-        verdict = "met" if hook <= TARGET * empty else "MISSED"
-        print(
-            f"{agent} {event['hook_event_name']}: {hook * 1000:.1f} ms; empty: {empty * 1000:.1f} ms; "
-            f"ratio {hook / empty:.2f} (at most {TARGET}: {verdict})"
-        )
-    sys.exit(max(ratios) > TARGET)
+        compare(f"{agent} {event['hook_event_name']}", hook, "empty", empty, TARGET)
 
 
 def seconds(command, payload):
@@ -45,4 +39,4 @@ def seconds(command, payload):
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -5,13 +5,12 @@ import json
 import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from itertools import count
 from pathlib import Path
 
-from benchmarks.timing import LOGS, compare
+from benchmarks.timing import LOGS, compare, run
 from compactdiff.audit.log_index import LogIndex
 
 SIZE, TARGET = 500e6, 0.1
@@ -87,9 +86,7 @@ def main():
         bare = seconds(lambda: bare_pass(logs), runs=3)
         compare("the slowest search", searching, "json.loads", bare, TARGET)
         print(f"the slowest recall, were all the logs one project's: ratio {recalling / bare:.2f}")
-        if searching > bare * TARGET:
-            sys.exit(1)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

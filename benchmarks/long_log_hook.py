@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.scale import agent_log
-from benchmarks.timing import COMPACTDIFF, compare
+from benchmarks.timing import COMPACTDIFF, compare, run
 from compactdiff.integrations.hooks.installing.command import hook_command
 
 RUNS, TARGET = 3, 3
@@ -26,18 +26,15 @@ EVENTS = {
 
 def main():
     print(f"median time from start to exit, of {RUNS} runs taken in turns")
-    ratios = []
     for name, size in LOGS.items():
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "log.jsonl")
             log.write_text("".join(f"{json.dumps(record)}\n" for record in agent_log(*size)))
             print(f"{log.stat().st_size / 1e6:.0f} MB: {name}")
-            runs = [times(log, f"{name} {run}") for run in range(RUNS)]
+            runs = [times(log, f"{name} {number}") for number in range(RUNS)]
         diff, *hooks = map(median, zip(*runs, strict=True))
         for what, hook in zip(EVENTS, hooks, strict=True):
             compare(f"  {what}", hook, "diff", diff, TARGET)
-            ratios.append(hook / diff)
-    sys.exit(max(ratios) > TARGET)
 
 
 def times(log, session):
@@ -55,4 +52,4 @@ def seconds(command, log, event):
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

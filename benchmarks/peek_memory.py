@@ -8,6 +8,8 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmarks.timing import hold, run
+
 LOG_BYTES = 1024**3
 PAGES = 1000
 LIMIT_MB = 200
@@ -60,7 +62,7 @@ def measure(path, arguments, expected):
 
 
 def main():
-    print(f"peek: peak memory (a card must take under {LIMIT_MB} MB) and CPU time of the whole command")
+    print("peek: CPU time and peak memory of the whole command")
     for name, write, on_card in ("big.log", write_log, NEEDLE), ("big.pdf", write_pdf, f"{PAGES:,} pages"):
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, name)
@@ -73,8 +75,8 @@ def main():
             ):
                 megabytes, seconds = measure(path, arguments, expected)
                 size = path.stat().st_size / 1e6
-                print(f"  {name}, {size:,.0f} MB, {label}: {megabytes:.0f} MB, {seconds:.1f} s")
+                hold(f"  {name}, {size:,.0f} MB, {label}: {seconds:.1f} s; MB:", megabytes, at_most=LIMIT_MB)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ from statistics import median
 from langchain_core.messages import convert_to_messages, trim_messages
 from langchain_core.messages.utils import count_tokens_approximately
 
+from benchmarks.timing import hold, run
 from compactdiff import Compactor, Store
 
 MESSAGES = 2000
@@ -37,14 +37,10 @@ def main():
         "OpenAI dicts": (plain, TIGHT, list),
         "OpenAI dicts, parsed anew": (plain, TIGHT, lambda messages: json.loads(json.dumps(messages))),
     }
-    ratios = []
     with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch, "store.db")) as store:
         for name, (messages, window, passed) in cases.items():
             ours = milliseconds(Compactor(window, store=store, config={}).prepare, messages, passed)
-            print(f"  {name}: {ours:.2f} ({ours / peer:.2f} of trim_messages)")
-            ratios.append(ours / peer)
-    if max(ratios) > TARGET:
-        sys.exit(f"MISSED: the check may take at most {TARGET} of trim_messages")
+            hold(f"  {name}: {ours:.2f}; ratio", ours / peer, at_most=TARGET)
 
 
 def history(size):
@@ -75,4 +71,4 @@ def milliseconds(check, messages, passed):
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

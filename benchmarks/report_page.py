@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.timing import LOGS, compare
+from benchmarks.timing import LOGS, compare, run
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
@@ -59,6 +59,9 @@ def browse(browser, path, last, pane):
 
 
 def main():
+    if not LOGS.is_dir():
+        print("skipped, as it needs the public logs in ../shared")
+        return
     logs = sorted(LOGS.glob("*/*.jsonl"))
     for log in (log for log in logs if log.stat().st_size > 2_500_000):
         size, page = log.stat().st_size, len(page_of(read_log(log)).encode())
@@ -76,3 +79,7 @@ def main():
     compare(f"open {MESSAGES:,} messages", seconds, "plain HTML", plain_seconds, 1)
     slow, plain_slow = (statistics.quantiles(times, n=20)[-1] / 1000 for times in (frames, plain_frames))
     compare("a frame while scrolling, 95th percentile", slow, "plain HTML", plain_slow, 1.5)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -10,10 +10,10 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from benchmarks.timing import COMPACTDIFF
+from benchmarks.timing import COMPACTDIFF, hold, run
 
 GROWTH = 10
-SLACK = 1.3  # Larger tables miss the processor's caches more often.
+MOST_TIME, MOST_MEMORY = 10.5, 8
 WORDS = ["invoice", "ledger", "parser", "export", "schema", "refund", "tenant", "report", "cache", "queue"]
 COMMANDS = {
     "diff": ["diff", "log"],
@@ -115,13 +115,10 @@ def main():
         small, large = costs(case, 1), costs(case, GROWTH)
         for name in COMMANDS:
             (time, memory), (more_time, more_memory) = small[name], large[name]
-            verdict = "met" if max(more_time / time, more_memory / memory) <= GROWTH * SLACK else "MISSED"
-            print(
-                f"  {name:18} {time:5.1f} s to {more_time:6.1f} s ({more_time / time:4.1f}x), "
-                f"{memory:4.0f} MB to {more_memory:5.0f} MB ({more_memory / memory:4.1f}x): {verdict}",
-                flush=True,
-            )
+            hold(f"  {name}: {time:.1f} s to {more_time:.1f} s; ratio", more_time / time, at_most=MOST_TIME)
+            what = f"  {name}: {memory:.0f} MB to {more_memory:.0f} MB; ratio"
+            hold(what, more_memory / memory, at_most=MOST_MEMORY)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

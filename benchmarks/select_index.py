@@ -11,6 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import median
 
+from benchmarks.timing import hold, run
+
 FILES = 2000
 FIRST = "how are cookies parsed from a header"
 LATER = (FIRST, "ThreadPoolExecutor", "return the value of an object", "retry when the connection times out")
@@ -28,7 +30,7 @@ def main():
         print(f"select on {len(files):,} files, {megabytes(files)}; CPU seconds of the whole command")
         print(f"  first: {first:.2f}, leaving an index of {megabytes(home.rglob('*.sqlite'))}")
         print(f"  repeated, median: {median(repeated):.2f} ({first / median(repeated):.0f} times faster)")
-        print(f"  repeated, slowest: {max(repeated):.2f} ({first / max(repeated):.0f} times faster)")
+        hold(f"  repeated, slowest: {max(repeated):.2f}; times faster:", first / max(repeated), at_least=5)
         print(f"  after 10 files changed: {after_edits:.2f} ({first / after_edits:.0f} times faster)")
 
 
@@ -59,4 +61,4 @@ def megabytes(paths):
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

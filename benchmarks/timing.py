@@ -1,5 +1,6 @@
-"""What the benchmarks of commands share."""
+"""What the benchmarks share."""
 
+import math
 import os
 import subprocess
 import sys
@@ -12,11 +13,14 @@ ROOT = Path(__file__).parent.parent
 LOGS = ROOT.parent / "shared/data/logs"
 COMPACTDIFF = Path(sys.executable).with_name("compactdiff")
 
+_missed = []
+
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
     """The peak resident memory of the largest process."""
+    cpu_seconds: float
 
 
 def cost(*command, runs=5):
@@ -36,7 +40,8 @@ def cost(*command, runs=5):
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode:
                 sys.exit(f"{' '.join(map(str, command))} exited with {process.returncode}")
-            costs.append(Cost(time.perf_counter() - start, usage.ru_maxrss / 1024))
+            seconds = time.perf_counter() - start
+            costs.append(Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime))
     return min(costs)
 
 
@@ -51,8 +56,18 @@ def peer(package):
 
 
 def compare(what, ours, peer_name, theirs, target):
-    ratio = ours / theirs
-    verdict = "met" if ratio <= target else "MISSED"
-    print(
-        f"{what}: {ours:.3f} s; {peer_name}: {theirs:.3f} s; ratio {ratio:.2f} (at most {target}: {verdict})"
-    )
+    hold(f"{what}: {ours:.3f} s; {peer_name}: {theirs:.3f} s; ratio", ours / theirs, at_most=target)
+
+
+def hold(what, figure, *, at_most=math.inf, at_least=-math.inf):
+    """Print a figure beside its target. A miss fails the benchmark, once all its figures are out."""
+    is_met = at_least <= figure <= at_most
+    target = f"at most {at_most}" if at_most < math.inf else f"at least {at_least}"
+    print(f"{what} {figure:.2f} ({target}: {'met' if is_met else 'MISSED'})", flush=True)
+    if not is_met:
+        _missed.append(what.strip())
+
+
+def run(benchmark):
+    benchmark()
+    sys.exit(f"missed: {len(_missed)} of its targets" if _missed else 0)
