@@ -6,6 +6,8 @@ from compactors import BEFORE, FAITHFUL, LOSSY, QUICK, keep_last, lose_nothing, 
 from compactdiff import InputError, ledger
 from compactdiff.evaluate.baseline import save_baseline
 
+from support import ROOT
+
 AS_WARNING = {"findings": {"lost-rule": "warning"}}
 
 
@@ -61,6 +63,12 @@ def test_a_baseline_accepts_the_known_and_fails_on_the_new(saved):
     worse = ledger(BEFORE, summarised("The export reads every row twice."), baseline=baseline)
     assert [found.quote for found in worse.findings if found.fails] == ["Always answer in French."]
     assert any("loss rate" in reason for reason in worse.reasons)
+
+
+def test_a_baseline_that_the_first_release_saved_still_holds():
+    baseline = ROOT / "tests/fixtures/baseline.v1.json"
+    assert not ledger(BEFORE, LOSSY).passed and ledger(BEFORE, LOSSY, baseline=baseline).passed
+    assert not ledger(BEFORE, summarised("The export reads every row twice."), baseline=baseline).passed
 
 
 def test_a_finding_that_grew_more_severe_is_new(saved):
