@@ -365,3 +365,15 @@ def test_false_alarms_are_rare_in_real_conversations():
     with gzip.open(shared("data/hindsight/coding.jsonl.gz")) as lines:
         texts = [message["content"] or "" for line in lines for message in json.loads(line)["messages"]]
     assert sum(bool(find_secrets(text)) for text in texts) < len(texts) / 1000
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_secret_within_a_run_of_escaped_chinese_goes_alone(depth):
+    def escaped(text):
+        for _ in range(depth):
+            text = json.dumps(text)
+        return text
+
+    assert mask_secrets(escaped("数据库的密码是“天王盖地虎2”别外传")) == escaped(
+        "数据库的密码是“[secret]”别外传"
+    )

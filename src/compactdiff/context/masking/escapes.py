@@ -12,10 +12,13 @@ from compactdiff.context.masking.scanner import Span, merged
 _INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _ENTITIES = {"quot": '"', "apos": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " "}
 _TERMINAL_CODE = r"(?:\[[\d;:?]{0,40}+(?:[mK]|(?P<moves>[A-Za-z]))|\(B)"
+_WIDE = r"u(?:[1-9a-cefA-CEF][\da-fA-F]|[dD][0-7])[\da-fA-F]{2}"
+"""JSON spells out every Chinese character so. A run of them is taken in one step."""
 # By their first character, as one fixed character is found many times faster than any of several.
 _ESCAPES = {
     "\x1b": _TERMINAL_CODE,
-    "\\": rf"(?<!\\\\)\\*+(?:(?:u001[bB]|x1[bB]|033|e){_TERMINAL_CODE}"
+    "\\": rf"(?<!\\\\)(?P<depth>\\*+)(?:(?:u001[bB]|x1[bB]|033|e){_TERMINAL_CODE}"
+    rf"|(?P<run>{_WIDE}(?:\\(?P=depth){_WIDE})++)"
     r"|(?P<hex>u[\da-fA-F]{4}|x[2-7][\da-fA-F])|(?P<itself>/))",
     "%": r"(?P<hex>[2-7][\da-fA-F])",
     "&": rf"(?:(?P<entity>{'|'.join(_ENTITIES)})|\#(?P<decimal>\d{{2,5}})|\#(?P<hex>x[\da-fA-F]{{2,4}}));",
@@ -28,7 +31,8 @@ class _Piece(NamedTuple):
     shown: str
     start: int
     end: int
-    is_escape: bool = False
+    width: int = 1
+    """How many characters are written for each that is shown; 0 if they are all one escape."""
 
 
 def find_as_shown(find: Callable[[str], Iterable[Span]], text: str, layers: int = _MOST_LAYERS) -> list[Span]:
@@ -43,9 +47,9 @@ def find_as_shown(find: Callable[[str], Iterable[Span]], text: str, layers: int 
 
         def written(place: int) -> Span:
             number = bisect_right(starts, place) - 1
-            _, start, end, is_escape = pieces[number]
-            at = start + place - starts[number]
-            return (start, end) if is_escape else (at, at + 1)
+            _, start, end, width = pieces[number]
+            at = start + (place - starts[number]) * width
+            return (at, at + width) if width else (start, end)
 
         spans += ((written(start)[0], written(end - 1)[1]) for start, end in found)
     return merged(spans) if spans else spans
@@ -64,7 +68,9 @@ def _pieces(text: str) -> list[_Piece]:
     position = 0
     for escape in sorted(escapes, key=re.Match.start):
         start, end = escape.span()
-        pieces += _Piece(text[position:start], position, start), _Piece(_decoded(escape), start, end, True)
+        shown = _decoded(escape)
+        width = (end - start) // len(shown) if escape.lastgroup == "run" else 0
+        pieces += _Piece(text[position:start], position, start), _Piece(shown, start, end, width)
         position = end
     return [*pieces, _Piece(text[position:], position, len(text))]
 
@@ -76,9 +82,11 @@ def _pattern(first: str) -> re.Pattern[str]:
 
 def _decoded(escape: re.Match[str]) -> str:
     form = escape.lastgroup
-    if form is None:
+    if form is None or form == "depth":
         return ""
     code = escape[form]
+    if form == "run":
+        return bytes.fromhex(code.replace("\\", "").replace("u", "")).decode("utf-16-be")
     if form in ("hex", "decimal"):
         character = chr(int(code.lstrip("ux"), 16 if form == "hex" else 10))
     else:
