@@ -18,7 +18,7 @@ from sklearn.model_selection import GroupKFold, KFold
 
 from compactdiff.context.text import has_chinese
 from compactdiff.facts.answers import referred_to
-from compactdiff.facts.instructions.ranker import WEIGHTS_PATH, Weights, feature_values, size_of
+from compactdiff.facts.instructions.ranker import WEIGHTS_PATH, Weights, feature_groups, size_of
 from compactdiff.facts.instructions.statements import statements
 from compactdiff.facts.instructions.voice import typed_lines
 
@@ -41,6 +41,10 @@ class Example(NamedTuple):
     """rule, decision, request or remark; or, in a real message, other."""
     source: str
     worth: float = 1
+
+
+def feature_values(text: str, setting: list[str]) -> dict[str, float]:
+    return {feature: value for features, value in feature_groups(text, setting) for feature in features}
 
 
 def real_examples(path: Path) -> Iterator[Example]:
@@ -136,7 +140,8 @@ def cross_validate(name: str, tested: list[Example], added: list[Example]) -> No
     for trained, held in folds:
         weights = train([*(tested[at] for at in trained), *added])
         stands += (tested[at].label in STANDING for at in held)
-        chances += (weights.chances(tested[at].values).stands for at in held)
+        singly = ([([feature], value) for feature, value in tested[at].values.items()] for at in held)
+        chances += (weights.chances(groups).stands for groups in singly)
     precision, area = average_precision_score(stands, chances), roc_auc_score(stands, chances)
     print(f"{name}: {sum(stands)} of {len(stands)} stand; average precision {precision:.2f}, AUC {area:.2f}")
     for least in (0.3, 0.5, 0.7, 0.9):

@@ -46,11 +46,11 @@ def find_corrections(statements: Sequence[str]) -> dict[int, list[int]]:
     holders: dict[str, list[int]] = defaultdict(list)
     for place, statement in enumerate(statements):
         rare = [term for term in said[place] if spread[term] <= _RARE]
-        if cues := _CHANGE.findall(statement):
-            shared: dict[int, list[float]] = defaultdict(list)
-            for term in rare:
-                for earlier in holders[term]:
-                    shared[earlier].append(2 / spread[term])
+        shared: dict[int, list[float]] = defaultdict(list)
+        for term in rare:
+            for earlier in holders[term]:
+                shared[earlier].append(2 / spread[term])
+        if shared and (cues := _CHANGE.findall(statement)):
             fewest = 2 if all(map(_MERE_DENIAL.fullmatch, cues)) and len(said[place]) > _RARE else 1
             for earlier, weights in shared.items():
                 if len(weights) >= fewest and sum(weights) >= _ENOUGH:

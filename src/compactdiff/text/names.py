@@ -1,6 +1,9 @@
 """Names: what must be copied to be right, because knowing the language does not tell how it is spelt."""
 
 import re
+from collections.abc import Iterator
+
+from compactdiff.text.terms import word_by_word
 
 _RUN = re.compile(
     r"""(["'`=]?) (?<![\w@/~.-]) (?![A-Z]?[a-z]++(?![\w@/-]|[.:][\w/]))  # Most runs are plain words.
@@ -18,15 +21,18 @@ _LONGEST_NUMBER = 4
 
 def names_in(text: str) -> list[str]:
     """Each once, in order: identifiers, ids, constants, flags, branches, hosts, addresses and paths."""
-    found: dict[str, None] = {}
-    for quote, run in dict.fromkeys(_RUN.findall(_ESCAPE.sub(" ", text) if "\\" in text else text)):
+    return list(dict.fromkeys(_names(_ESCAPE.sub(" ", text) if "\\" in text else text)))
+
+
+@word_by_word
+def _names(text: str) -> Iterator[str]:
+    for quote, run in _RUN.findall(text):
         run = run.rstrip("./-@").removeprefix("./").removeprefix("...").removeprefix("//")
         if not quote and _MAY_BE_ENGLISH.fullmatch(run):
             continue
         # A dot joins a file's name to its ending, but an object to a member that is a name by itself.
         is_one = "/" in run or "@" in run or _HAS_AN_ENDING.search(run)
-        found.update(dict.fromkeys(filter(_is_name, [run] if is_one else run.split("."))))
-    return list(found)
+        yield from filter(_is_name, [run] if is_one else run.split("."))
 
 
 def _is_name(word: str) -> bool:

@@ -2,7 +2,9 @@
 
 import re
 import threading
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from compactdiff.context.text import HAN
@@ -28,6 +30,19 @@ _stemming = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """In order, without the words that only carry grammar. `getUserById` gives its parts."""
+    return list(_terms(text))
+
+
+def word_by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], Iterator[str]]:
+    """Apply `read` to what stands between spaces. Words recur, and a look-up is quicker than a pattern."""
+    remembered = lru_cache(maxsize=2**16)(lambda word: tuple(read(word)))
+    return lambda text: chain.from_iterable(
+        [remembered(word) if len(word) <= _LONGEST_WORD else read(word) for word in text.split()]
+    )
+
+
+@word_by_word
+def _terms(text: str) -> list[str]:
     return [term for run in _RUN.findall(text) for term in _terms_of(run)]
 
 

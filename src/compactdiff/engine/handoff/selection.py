@@ -9,6 +9,7 @@ from functools import cache
 from compactdiff.context.tokens import TokenCounter
 from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, Note
 
+_REFERENCES = frozenset(SECTIONS["references"])
 _LABEL_TOKENS = 7
 _SOURCE_TOKENS = 6
 _SHARED_BY = 3
@@ -36,7 +37,7 @@ class Coverage:
         self._untold: dict[int, float] = defaultdict(lambda: outcome)
 
     def gain(self, note: Note) -> float:
-        gain = note.value * (self._base + math.fsum([self._worth[key] for key in note.covers]))
+        gain = note.value * (self._base + math.fsum(map(self._worth.__getitem__, note.covers)))
         return gain * (1 + self._untold[note.turn]) if note.kind == "answer" else gain
 
     def tell(self, note: Note) -> None:
@@ -51,6 +52,7 @@ class Selection:
         self.left = room
         self.weight = cache(weigh)
         self._count = cache(count)
+        self._size = cache(self._tokens)
         self._taken: dict[Note, None] = {}
         self._places: set[tuple[object, int]] = set()
         self._entries: set[object] = set()
@@ -101,6 +103,8 @@ class Selection:
     def take_by_gain(self, notes: Sequence[Note], limit: float, coverage: Coverage, least: float = 0) -> None:
         """Greedy by gain per token, down to `least`. The head of the queue is brought up to date."""
         floor, misses = max(self.left - limit, 0), 0
+        if self.left <= floor:
+            return
         notes = [
             note for note in notes if note not in self._taken and note.value > 0 and self.weight(note) > 0
         ]
@@ -135,7 +139,7 @@ class Selection:
         if note in self._taken:
             return 0
         gain, cost = self.weight(note) * coverage.gain(note), float(self._size(note))
-        if note.kind in SECTIONS["references"]:
+        if note.kind in _REFERENCES:
             cost += self._label(note) / (_SHARED_BY if note.text else 1)
         else:
             cost += self._label(note)
@@ -157,7 +161,7 @@ class Selection:
                 waiting += note.needs
         return list(reversed(needed))
 
-    def _size(self, note: Note) -> int:
+    def _tokens(self, note: Note) -> int:
         return self._count(f" {note.text}") if note.kind == "name" else self._count(note.text) + 1
 
     def _label(self, note: Note) -> int:
@@ -165,7 +169,7 @@ class Selection:
         if _entry(note) in self._entries:
             return self._count(note.source) if note.kind in FILE_LISTS else 0
         date = self._count(note.date) + 2 if note.date and note.date not in self._entries else 0
-        if note.kind in SECTIONS["references"]:
+        if note.kind in _REFERENCES:
             return self._count(note.source) + _SOURCE_TOKENS
         return date + _LABEL_TOKENS + (self._count(note.source) + 2 if note.source else 0)
 
@@ -173,4 +177,4 @@ class Selection:
 def _entry(note: Note) -> object:
     if note.kind in FILE_LISTS:
         return note.kind
-    return note.source if note.kind in SECTIONS["references"] else (note.kind, note.order[0])
+    return note.source if note.kind in _REFERENCES else (note.kind, note.order[0])

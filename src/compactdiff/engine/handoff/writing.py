@@ -19,6 +19,7 @@ from compactdiff.text.records import GAP
 
 _EXACT: frozenset[NoteKind] = USER_KINDS | {*SECTIONS["constraints"], "standing", "excerpt"}
 _ALWAYS_FENCED: tuple[NoteKind, ...] = ("summary", "injected", "protected", "preferred", "filed", "skill")
+_SECTION_OF = {kind: section for section, kinds in SECTIONS.items() for kind in kinds}
 _PLAIN_QUOTES = str.maketrans("“”", '""')
 
 
@@ -26,11 +27,14 @@ def write_handoff(handoff: Handoff, words: Labels, opening: str) -> str:
     taken = any(FOLDER in note.text or FOLDER in note.source for note in handoff.notes)
     brief = partial(with_folder, folder="" if taken else handoff.folder)
     blocks = []
+    by_section: dict[Section, list[Note]] = {section: [] for section in SECTIONS}
+    for note in handoff.notes:
+        by_section[_section(note, handoff)].append(note)
     for section, kinds in SECTIONS.items():
         if section == "story" and handoff.narrative:
             lines = handoff.narrative.splitlines()
             blocks.append("\n".join(NARRATIVE + line for line in lines if line.strip()))
-        notes = [note for note in handoff.notes if _section(note, handoff) == section]
+        notes = by_section[section]
         entries = (
             _references(notes, words, brief) if "name" in kinds else _entries(notes, kinds, words, brief)
         )
@@ -54,7 +58,7 @@ def _text(note: Note, brief: Callable[[str], str]) -> str:
 
 
 def _section(note: Note, handoff: Handoff) -> Section:
-    section = next(section for section, kinds in SECTIONS.items() if note.kind in kinds)
+    section = _SECTION_OF[note.kind]
     return "progress" if section == "story" and note.turn > handoff.turns else section
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, groupby, pairwise
 from pathlib import Path
@@ -24,6 +24,9 @@ _FILLING = frozenset({_CONTENT, "-s", "place", "article", "some", "and", "to", "
 _MOST_PAIRED = 7
 _SUFFIXES = ("ing", "ed", "ly", "s")
 
+Groups = Sequence[tuple[Iterable[str], float]]
+"""Features, with the value that each of a group has."""
+
 
 class Chances(NamedTuple):
     stands: float
@@ -41,29 +44,27 @@ class Weights(msgspec.Struct, frozen=True):
     unit: float
     features: dict[str, tuple[int, int, int]]
 
-    def chances(self, values: dict[str, float]) -> Chances:
-        stands = is_rule = asks = 0.0
-        for feature, value in values.items():
-            if row := self.features.get(feature):
-                stands += value * row[0]
-                is_rule += value * row[1]
-                asks += value * row[2]
-        return Chances(*(1 / (1 + math.exp(-self.unit * total)) for total in (stands, is_rule, asks)))
+    def chances(self, groups: Groups) -> Chances:
+        totals = [0.0, 0.0, 0.0]
+        for features, value in groups:
+            for at, weights in enumerate(zip(*filter(None, map(self.features.get, features)), strict=True)):
+                totals[at] += value * sum(weights)
+        return Chances(*[1 / (1 + math.exp(-self.unit * total)) for total in totals])
 
 
 def chances(sentence: str, setting: Sequence[str] = ()) -> Chances:
     """With no `setting`, the sentence is taken for a whole message."""
-    return _shipped().chances(feature_values(sentence, setting or [size_of(sentence)]))
+    return _shipped().chances(feature_groups(sentence, setting or [size_of(sentence)]))
 
 
 def size_of(message: str) -> str:
     return f"size {min(len(message.encode('utf-8', 'replace')).bit_length(), 12)}"
 
 
-def feature_values(sentence: str, setting: Sequence[str]) -> dict[str, float]:
+def feature_groups(sentence: str, setting: Sequence[str]) -> Groups:
     wording = _wording(sentence)
-    values = dict.fromkeys(wording, 1 / math.sqrt(len(wording) or 1))
-    return values | {f"@{name}": SETTING_SIZE for name in setting} | {"": 1}
+    named = [f"@{name}" for name in dict.fromkeys(setting)]
+    return (wording, 1 / math.sqrt(len(wording) or 1)), (named, SETTING_SIZE), ([""], 1)
 
 
 def _wording(sentence: str) -> dict[str, None]:
@@ -76,7 +77,8 @@ def _wording(sentence: str) -> dict[str, None]:
     outline = ["^", *(name for name, _ in groupby(classes)), "$"]
     # The opening gives the mood, and the same word means different things in different moods.
     mood = outline[1] + ("?" if classes[-1] == "asks" else "")
-    telling = [name for name in dict.fromkeys(classes) if name not in _FILLING][:_MOST_PAIRED]
+    kinds = dict.fromkeys(classes)
+    telling = [name for name in kinds if name not in _FILLING][:_MOST_PAIRED]
     return dict.fromkeys(
         [
             f"#{len(tokens).bit_length()}",
@@ -89,10 +91,10 @@ def _wording(sentence: str) -> dict[str, None]:
             *words,
             *stems,
             *map(" ".join, pairwise(words)),
-            *map(":".__add__, classes),
+            *map(":".__add__, kinds),
             *map("+".join, pairwise(outline)),
             *map(">".join, combinations(telling, 2)),
-            *map(f"{mood}…".__add__, outline[2:]),
+            *map(f"{mood}…".__add__, dict.fromkeys(outline[2:])),
         ]
     )
 
