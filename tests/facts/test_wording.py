@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from compactdiff.facts.wording.changes import changes
 from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import read
-from compactdiff.facts.wording.stems import stem
 from compactdiff.facts.wording.terms import flatten, terms
+from compactdiff.text.inflection import stem
 
 
 def quantities(text):

@@ -1,4 +1,4 @@
-from compactdiff.text.terms import terms
+from compactdiff.text.terms import terms, word_parts
 
 
 def test_the_forms_of_a_word_give_one_term():
@@ -16,3 +16,7 @@ def test_chinese_gives_pairs_that_do_not_cross_grammar():
 
 def test_encoded_data_gives_nothing():
     assert terms("aB3" * 40) == []
+
+
+def test_an_acronym_stays_whole_also_in_the_plural():
+    assert word_parts("parseHTTPDate2 allURLs") == ["parse", "http", "date", "2", "all", "urls"]

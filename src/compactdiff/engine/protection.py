@@ -10,6 +10,7 @@ from compactdiff.config.patterns import matches
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.engine.handoff.formulas import DEFINES
+from compactdiff.facts.tools import results_of
 from compactdiff.text.sentences import sentence_spans
 
 _OPENING_TAG = re.compile(r"""<retain(?:\s+level\s*=\s*["'“”]?(high|normal)["'“”]?)?\s*>""", re.IGNORECASE)
@@ -31,14 +32,10 @@ class Passage(NamedTuple):
 def protected_passages(messages: Sequence[Message], settings: Settings, held: str = "") -> list[Passage]:
     """In order. `held` is the protected text that an earlier handoff has already."""
     passages: list[Passage] = []
-    tools: dict[str | None, str] = {}
+    trusted = results_of(settings.compact.trusted_tools, messages)
     for index, message in enumerate(messages):
-        if message.calls and settings.compact.trusted_tools:
-            tools.update((call.id, call.name) for call in message.calls)
         if "<" in message.text:
-            is_trusted = message.role == "system" or (
-                message.role == "tool" and tools.get(message.call_id) in settings.compact.trusted_tools
-            )
+            is_trusted = message.role == "system" or index in trusted
             passages += _retained(index, message.text if is_trusted else message.user_words)
         if settings.protect and message.user_words:
             passages += _disclosures(index, message.user_words, settings)

@@ -8,6 +8,8 @@ from itertools import accumulate
 
 from compactdiff.context.message import Message
 from compactdiff.context.text import HAN
+from compactdiff.text.ranking import distinctness
+from compactdiff.text.terms import character_pairs
 
 _SAMPLE = 2000
 _HAN_RUN = re.compile(f"[{HAN}]{{2,}}")
@@ -21,7 +23,7 @@ _MOST_NEEDED = 4
 def density(messages: Sequence[Message]) -> list[float]:
     """Each message's mean TF-IDF a term, from 0 to 1. Repeats and common words lower it."""
     counts = [_terms(message) for message in messages]
-    rarity = _rarity(counts)
+    rarity = distinctness(counts)
     return [
         sum(rarity[term] * (1 + math.log(times)) for term, times in terms.items()) / (terms.total() or 1)
         for terms in counts
@@ -33,7 +35,7 @@ def idle_turns(messages: Sequence[Message]) -> list[int]:
     counts = [_terms(message) for message in messages]
     distinctive = {
         term
-        for term, rarity in _rarity(counts).items()
+        for term, rarity in distinctness(counts).items()
         if rarity >= _DISTINCTIVE and (len(term) > _SHORT_WORD or not term.isascii())
     }
     turns = list(accumulate(int(bool(message.user_words)) for message in messages))
@@ -56,13 +58,5 @@ def _terms(message: Message) -> Counter[str]:
     text = message.full_text[:_SAMPLE].lower()
     terms = Counter(_WORD.findall(text))
     if not text.isascii():
-        terms.update(run[at : at + 2] for run in _HAN_RUN.findall(text) for at in range(len(run) - 1))
+        terms.update(pair for run in _HAN_RUN.findall(text) for pair in character_pairs(run))
     return terms
-
-
-def _rarity(counts: Sequence[Counter[str]]) -> dict[str, float]:
-    """Inverse document frequency, scaled so that a term of one message alone has 1."""
-    holders: Counter[str] = Counter()
-    for terms in counts:
-        holders.update(terms.keys())
-    return {term: 1 - math.log(number, len(counts) + 1) for term, number in holders.items()}

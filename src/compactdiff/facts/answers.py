@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.facts.instructions.clauses import length
 from compactdiff.facts.instructions.replies import chosen_option, closing_question
 from compactdiff.facts.tools.shapes import decoded
 from compactdiff.facts.tools.use import name_words
+from compactdiff.text.sentences import is_question, length
 from compactdiff.text.terms import terms
 
 _ASKING_TOOLS = (
@@ -67,7 +67,7 @@ def referred_to(words: str, reply: str) -> str:
     """The option in the agent's reply that the user's words pick, or the question that they answer."""
     if option := chosen_option(words[: 2 * _SHORT], reply):
         return option
-    is_brief = length(words) <= _SHORT and not words.rstrip().endswith(("?", "？"))
+    is_brief = length(words) <= _SHORT and not is_question(words)
     return closing_question(reply) if is_brief or _ASSENT_OR_REFUSAL.match(words) else ""
 
 

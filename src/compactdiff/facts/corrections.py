@@ -8,17 +8,17 @@ from functools import lru_cache
 from compactdiff.context.message import Message
 from compactdiff.facts.instructions import find_instructions
 from compactdiff.facts.relations import link_instructions
-from compactdiff.text.cues import CHANGE
+from compactdiff.text.cues import CHANGE, NOT
 from compactdiff.text.terms import terms
 
 _CHANGE = re.compile(
     rf"{CHANGE.pattern}|\b(?:actually|forget|scrap\w*|cancel\w*|ignore|changed?|wrong|switch\w*|dropped|quit"
-    r"|sold|fell through|(?:is|are|'s) off|now|not|\w+n['’]t|rather)\b"
+    rf"|sold|fell through|(?:is|are|'s) off|now|{NOT}|rather)\b"
     r"|[不别没][^，。]{0,14}了|换了|作废|撤回|不是|[卖辞退]掉?了|可以[^，。]{0,20}了",
     re.IGNORECASE,
 )
 """The sure cues, and those that only may mean a change."""
-_MERE_DENIAL = re.compile(r"not|\w+n['’]t|now", re.IGNORECASE)
+_MERE_DENIAL = re.compile(f"{NOT}|now", re.IGNORECASE)
 _POINTS_BACK = re.compile(
     r"\W*(?:(?:oh|sorry|wait|no|actually)\W+)*(?:never ?mind|scratch that|forget (?:it|that)|I meant?"
     r"|make (?:that|it)|correction|不对|说错了|算了|更正)",

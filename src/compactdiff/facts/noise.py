@@ -6,6 +6,7 @@ from compactdiff.config.patterns import matches
 from compactdiff.config.settings import NoiseSettings
 from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
+from compactdiff.facts.tools import results_of
 
 
 def is_noise(text: str, noise: NoiseSettings) -> bool:
@@ -14,12 +15,7 @@ def is_noise(text: str, noise: NoiseSettings) -> bool:
 
 def without_noise(facts: Sequence[Fact], messages: Sequence[Message], noise: NoiseSettings) -> list[Fact]:
     """Leave out facts that match a noise pattern or that came from a noisy tool's output."""
-    tools: dict[str | None, str] = {}
-    noisy = set()
-    for index, message in enumerate(messages if noise.tools else ()):
-        tools.update((call.id, call.name) for call in message.calls)
-        if message.role == "tool" and tools.get(message.call_id) in noise.tools:
-            noisy.add(index)
+    noisy = results_of(noise.tools, messages)
     return [
         fact
         for fact in facts

@@ -21,9 +21,9 @@ from compactdiff.facts.wording.changes import changes
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.overlap import Overlap
 from compactdiff.facts.wording.statement import Statement, read
-from compactdiff.facts.wording.stems import stem
 from compactdiff.facts.wording.terms import LIGHT_WEIGHT, Term, flatten
-from compactdiff.text.sentences import sentences
+from compactdiff.text.inflection import stem
+from compactdiff.text.sentences import is_question, opening_clause, sentences
 
 _RECENT = 8
 """How many of the latest instructions with each term are compared, which keeps the work linear."""
@@ -99,7 +99,7 @@ def _has_moved_on(words: str, reply: Message) -> bool:
     """Whether the agent finished its turn, and the user did not just answer it or urge it on."""
     if reply.calls or not reply.text.strip() or _NUDGE.match(words[:_SHORT_ANSWER]):
         return False
-    return not (reply.text.rstrip().endswith(("?", "？")) and len(words) <= _SHORT_ANSWER)
+    return not (is_question(reply.text) and len(words) <= _SHORT_ANSWER)
 
 
 class _Linker:
@@ -226,7 +226,7 @@ def _sense(term: Term) -> str:
 
 def _opens_bare(sentence: str) -> bool:
     """Whether its first clause names nothing, as in "never mind that, ...", and so points back."""
-    opening = read(re.split("[,，]", sentence, maxsplit=1)[0])
+    opening = read(opening_clause(sentence))
     return opening.has("lifted") and opening.weight <= LIGHT_WEIGHT
 
 

@@ -6,17 +6,17 @@ from itertools import pairwise
 
 from compactdiff.context.fact import LIKELY, SURE, Grounds
 from compactdiff.context.text import has_chinese
-from compactdiff.facts.instructions.clauses import length
 from compactdiff.facts.instructions.grammar import simplified
 from compactdiff.facts.instructions.ranker import chances
 from compactdiff.facts.instructions.statements import RUN_ON, Statement, statements
 from compactdiff.facts.instructions.voice import typed_lines
+from compactdiff.text.cues import DONT, REASON
 from compactdiff.text.names import names_in
-from compactdiff.text.sentences import sentence_spans
+from compactdiff.text.sentences import length, opening_clause, sentence_spans
 from compactdiff.text.terms import terms
 
 _CUE = re.compile(
-    r"\b(?:never|always|not|don['’]?t|from now|going forward|under no|rules|constraints)\b"
+    rf"\b(?:never|always|not|{DONT}|from now|going forward|under no|rules|constraints)\b"
     r"|[不别勿禁永始一务必]|[以今往]后|规[则矩]|约束",
     re.IGNORECASE,
 )
@@ -26,23 +26,23 @@ _OPENS = (
 _FOR_GOOD = re.compile(
     rf"""{_OPENS}(?:(?:(?:you|we)\ (?:should|must)\ |make\ sure\ (?:to|you)\ )?(?:never|always)
           \ (?!mind|\w+(?:ed|[^s]s|\w\wing)\b(?<!embed)(?<!proceed)(?<!exceed))\w
-        | (?:you|we)\ must\ not\ | (?:do\ not|don['’]?t)\ ever\ | under\ no\ circumstances)
+        | (?:you|we)\ must\ not\ | {DONT}\ ever\ | under\ no\ circumstances)
     | \b(?:must|should)\ never\b | \b(?:from\ now\ on|going\ forward)\b
     | (?:永远|绝对|千万|一律|任何时候都?)(?:不|别)(?!要?忘) | 严禁 | (?:^|[，。；])禁止(?!访问) | 绝不 | 一律
     | 始终(?:要|保持|使?用|以) | (?:所有|每[个次条]|任何情况)[^，。]{{0,12}}都(?:不要(?!了)|不[许准得]|别)
     | (?:^|[，。；])(?:以后|今后|往后|从现在[起开])[^，。]{{0,12}}(?:都|不要|别|不许|必须|统一|只)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_BAN = re.compile(r"\W*(?:please,? |请)?(?:do not |don['’]?t |不要|不许|不准|不得|勿|别(?![的人]))(.+)", re.I)
+_BAN = re.compile(rf"\W*(?:please,? |请)?(?:{DONT} |不要|不许|不准|不得|勿|别(?![的人]))(.+)", re.I)
 _ANNOUNCES_RULES = re.compile(
     r"(?:\W*\w+){0,3}?\W*(?:rules|constraints)\W*|.{0,8}(?:规[则矩]|约束)(?:如下)?\W*", re.IGNORECASE
 )
 _MUST = re.compile(r"\bmust\b|必须|务必|不[许准得]|不允许", re.IGNORECASE)
 _FIRM = re.compile(
-    rf"""{_OPENS}(?:do\ not|don['’]?t|never|always|only|keep|ensure|make\ sure)
+    rf"""{_OPENS}(?:{DONT}|never|always|only|keep|ensure|make\ sure)
         \ (?!need|worr|forget|going|in\ mind)
     | \buse\ [^,]{{1,30}},\ not\b
-    | \b(?:should(?:n['’]?t|\ not|\ always)|(?:I|we)\ (?:do\ not|don['’]?t)\ want)\b
+    | \b(?:should(?:n['’]?t|\ not|\ always)|(?:I|we)\ {DONT}\ want)\b
     | 不要 | 不希望 | 禁止 | 只能 | 一定要 | 确保 | 记住 | (?:^|[，；])(?:别|不能)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -58,9 +58,7 @@ _WHATEVER_IS_IN_HAND = re.compile(
     r"|任何|这[个些样么]|那[个些样么]|[改写动]代码|做修改|它",
     re.IGNORECASE,
 )
-_GIVES_A_REASON = re.compile(
-    r"(?:because|since|otherwise|(?:this|that)(?: is|'s) because|the reason)\b|因为|原因|否则|不然|以免", re.I
-)
+_GIVES_A_REASON = re.compile(rf"{REASON}|since\b", re.IGNORECASE)
 _FOR_GOOD_FROM, _BAN_FROM = 0.15, 0.35
 """The least chance of standing: the plainer the wording, the less the ranker has to say."""
 _CHINESE_BAN_FROM, _SURE_IN_CHINESE = 0.8, 0.9
@@ -128,7 +126,7 @@ def _is_worded_to_last(statement: Statement) -> bool:
 def _is_a_named_ban(text: str) -> bool:
     """A plain "don't" is as often meant for the step in hand, so it must name what it forbids."""
     ban = _BAN.match(text)
-    if not ban or _NO_BAN.match(ban[1]) or _WHATEVER_IS_IN_HAND.search(re.split("[,，;；]", ban[1])[0]):
+    if not ban or _NO_BAN.match(ban[1]) or _WHATEVER_IS_IN_HAND.search(opening_clause(ban[1])):
         return False
     return len(terms(ban[1])) > 1
 

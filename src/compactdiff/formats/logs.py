@@ -17,6 +17,7 @@ from compactdiff.formats.providers.detection import is_message
 from compactdiff.formats.requests.exchanges import holds_request
 from compactdiff.formats.source import Source, is_named
 from compactdiff.plugins import load_plugins
+from compactdiff.text.terms import word_parts
 
 _SPEAKER_FIELDS = ("role", "type", "kind", "event", "source", "sender", "speaker", "author")
 _USERS = frozenset({"user", "human", "prompt"})
@@ -93,7 +94,7 @@ def _speakers(record: dict[str, Any]) -> set[str]:
     """The words in the fields that could say whose record it is, as in "user.message" or "AgentReply"."""
     holders = (record, *map(as_dict, record.values()))
     names = " ".join(as_text(holder.get(field))[:40] for holder in holders for field in _SPEAKER_FIELDS)
-    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", names)}
+    return set(word_parts(names))
 
 
 def _is_broken(source: Source) -> bool:

@@ -1,6 +1,5 @@
 """Search conversations: each message with its neighbours, its date, and what answered or corrected it."""
 
-import math
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -15,8 +14,8 @@ from compactdiff.store.database import Row
 from compactdiff.store.originals import precedence
 from compactdiff.store.words import searchable
 from compactdiff.text.cues import ADMITS, CHANGE, STAMP, TAKES_BACK
-from compactdiff.text.ranking import Hit, Query, Span, Word, passage, rank_among
-from compactdiff.text.sentences import sentences
+from compactdiff.text.ranking import Hit, Query, Span, Word, passage, rank_among, rarity
+from compactdiff.text.sentences import is_question, sentences
 from compactdiff.text.terms import terms
 
 Relation = Literal["answer", "correction"]
@@ -225,7 +224,7 @@ class _Talk:
     def answer(self, found: Found) -> Found | None:
         """An agent answers in the last thing that it says before the user speaks again."""
         _, end = found.passage
-        if not (_speech(found.message).rstrip().endswith(("?", "？")) and end >= len(found.message.text)):
+        if not (is_question(_speech(found.message)) and end >= len(found.message.text)):
             return None
         asker, reply = bool(found.message.user_words), None
         for place, message in self._after(found.place):
@@ -271,13 +270,13 @@ class _Talk:
             # An agent says "actually" and "instead" at every step of its work.
             cue = CHANGE if message.user_words else ADMITS
             for sentence in sentences(speech):
-                if cue.search(sentence) and not sentence.endswith(("?", "？")):
+                if cue.search(sentence) and not is_question(sentence):
                     known = holders.keys() & terms(cue.sub(" ", sentence))
-                    rarity = {term: math.log(1 + count / holders[term]) for term in known}
+                    worth = {term: rarity(holders[term], count) for term in known}
                     # One common word is no matter of its own.
-                    total = max(sum(rarity.values()), 1.5 * math.log(1 + count))
+                    total = max(sum(worth.values()), 1.5 * rarity(1, count))
                     at = max(searchable(message.text).find(sentence), 0)
-                    changes.append((place, (at, at + len(sentence)), {t: rarity[t] / total for t in known}))
+                    changes.append((place, (at, at + len(sentence)), {t: worth[t] / total for t in known}))
             holders.update(set(terms(speech)))
         return changes
 

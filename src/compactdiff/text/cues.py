@@ -1,6 +1,15 @@
-"""The words by which people take something back or announce a change, and the stamps that date a message."""
+"""The words by which people deny, explain, take back or change something, and the stamps that date it."""
 
 import re
+
+# Parts of patterns, which hold in verbose ones too.
+NOT = r"(?:not|cannot|\w+n['’]t)"
+DONT = r"(?:do\ not|don['’]?t)"
+REASON = (
+    r"(?:(?:because|otherwise|(?:this|that)(?:\ is|'s)\ because|the\ reason)\b"
+    r"|因为|由于|原因|否则|不然|以免)"
+)
+"""How a sentence opens that explains the one before it."""
 
 _ADMITS = (
     r"(?:^\W*|[,;:—] ?)(?:(?:a |small |quick |one )?correction\b|I meant\b|scratch that|make that\b)"
@@ -12,7 +21,7 @@ _DATE = r"\d{4}[-/年]\d\d?[-/月]\d\d?日?|\d\d? [A-Z][a-z]{2,8},? \d{4}|[A-Z][
 ADMITS = re.compile(_ADMITS, re.IGNORECASE)
 TAKES_BACK = re.compile(f"{_ADMITS}|{_SECOND_THOUGHTS}", re.IGNORECASE)
 CHANGE = re.compile(
-    rf"{TAKES_BACK.pattern}|\b(?:instead|no longer|anymore|(?:not|n't)\b.* any more\W*$|after all"
+    rf"{TAKES_BACK.pattern}|\b(?:instead|no longer|anymore|{NOT}\b.* any more\W*$|after all"
     r"|never ?mind|(?:is|are) now|changed? (?:my mind|of plans?)|(?:changed|switched|moved)(?: \w+){0,3} to"
     r"|(?:is|was|got|been|I|we) cancell?ed|called off|postponed|rescheduled)\b"
     r"|其实|改[成为用到在]|换[成到]|搬到|推迟|提前到|取消|不再|算了|不[^\s，。？！,.?!]{1,8}了(?![\w？?])",

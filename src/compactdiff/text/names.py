@@ -14,7 +14,21 @@ _ESCAPE = re.compile(r"\\(?:[nt]|u[\da-f]{4})")
 _HAS_AN_ENDING = re.compile(r"\w\w\.[a-z][a-z\d]{0,4}$|\d\.\d+\.\d")
 _MAY_BE_ENGLISH = re.compile(r"(?:[A-Z]?[a-z]+|\d+)[-/][a-z]+|[A-Z]{4,5}")
 """Such as "read-only", "and/or" and "NOTE". These are names only where quoted or given as a value."""
-_SHORTEST = 4
+_ID = re.compile(
+    r"""\#\d+ | [A-Z]{2,10}-\d{2,}[\w-]* | [\w.+-]+@[\w-]+\.[\w.]+ | \d{1,3}(?:\.\d{1,3}){3}
+    | (?=.*\d)(?=.*[a-f])[0-9a-f-]{7,64}
+    | (?=.*\d)(?=.*[A-Z].*[A-Z])(?!\d+[A-Z]+$)[A-Z0-9]{5,24} | [A-Z]\d{4,}
+    | [A-Za-z][\w-]*[_-][A-Za-z]*\d[\w-]*""",
+    re.VERBOSE | re.ASCII,
+)
+_IDENTIFIER = re.compile(
+    r"""\w*[A-Za-z]_[\w./-]+ | [a-z]{2,}[A-Z]\w+ | [A-Z][a-z0-9]+(?:[A-Z][a-z0-9]+){2,}
+    | [\w.~/-]*\w\w\.[a-zA-Z]\w+ | (?:feat|feature|fix|bugfix|hotfix|release|chore|origin)/[\w./-]+
+    | [.~]?/[\w.-]+/[\w./-]+""",
+    re.VERBOSE | re.ASCII,
+)
+_TICKET = re.compile(r"(?<![\w./@#-])#\d{2,7}\b", re.ASCII)
+_SHORTEST, _LONGEST = 4, 120
 _LONGEST_NUMBER = 4
 """Digits. A longer number is an id rather than an amount."""
 
@@ -22,6 +36,20 @@ _LONGEST_NUMBER = 4
 def names_in(text: str) -> list[str]:
     """Each once, in order: identifiers, ids, constants, flags, branches, hosts, addresses and paths."""
     return list(dict.fromkeys(_names(_ESCAPE.sub(" ", text) if "\\" in text else text)))
+
+
+def name_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the names stand whose form alone marks them as code, a file or an id. They are kept whole."""
+    for run in _RUN.finditer(text):
+        word = run[2].rstrip("./-@")
+        if is_id(word) or (_SHORTEST <= len(word) <= _LONGEST and _IDENTIFIER.fullmatch(word)):
+            yield run.start(2), run.start(2) + len(word)
+    yield from (ticket.span() for ticket in _TICKET.finditer(text))
+
+
+def is_id(word: str) -> bool:
+    """Whether it is a name that could not be guessed again: a ticket, hash, booking code or address."""
+    return 3 <= len(word) <= 80 and _ID.fullmatch(word) is not None
 
 
 @word_by_word

@@ -5,14 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from compactdiff.context.masking.scanner import Span, merged
+from compactdiff.context.masking.scanner import Span as Span
+from compactdiff.context.masking.scanner import merged
 from compactdiff.context.text import HAN, has_chinese, lowered
-from compactdiff.text.terms import stem, terms
-
-__all__ = ["Hit", "Query", "Span", "Word", "excerpt", "passage", "rank", "rank_among"]
+from compactdiff.text.terms import character_pairs, stem, terms
 
 # Chinese ranges are slow to compile, so these wait until they are used.
 _RUN = rf"[{HAN}]+|[^\W_{HAN}]+(?:_+[^\W_{HAN}]+)*"
@@ -71,9 +70,9 @@ class Query:
 
     def weights(self, holders: Mapping[Word, int], texts: int) -> dict[Word, float]:
         """Each word's share of the query, given how many of the texts hold it."""
-        rarity = {w: w.weight * math.log(1 + max(texts, 1) / max(holders.get(w, 0), 1)) for w in self.words}
-        total = sum(rarity.values())
-        return {word: value / total for word, value in rarity.items()}
+        worth = {word: word.weight * rarity(holders.get(word, 0), texts) for word in self.words}
+        total = sum(worth.values())
+        return {word: value / total for word, value in worth.items()}
 
     def find(self, text: str) -> tuple[list[Mark], Span | None]:
         """Where the text has the words, in order, and where it first has the query as a phrase."""
@@ -107,6 +106,17 @@ class Hit:
     own: float = 0
     """Its score without what its neighbours lent."""
     is_phrase: bool = False
+
+
+def rarity(holders: float, texts: int) -> float:
+    """What it says of a text that it has a term, which `holders` of so many texts have."""
+    return math.log(1 + max(texts, 1) / max(holders, 1))
+
+
+def distinctness(texts: Sequence[Iterable[str]]) -> dict[str, float]:
+    """For each of the texts' terms, 1 if a single text has it, and nearly 0 if all do."""
+    holders = Counter(chain.from_iterable(texts))
+    return {term: 1 - math.log(count, len(texts) + 1) for term, count in holders.items()}
 
 
 def rank(query: str, texts: Sequence[str]) -> list[Hit]:
@@ -179,7 +189,7 @@ def _words(text: str, *, with_characters: bool = False) -> list[Word]:
             words[run] = float(bool(terms(run)) or len(run) > 24)
             continue
         # A pair with a character of grammar may still be a word, as 成都 is.
-        for pair in [run[at : at + 2] for at in range(len(run) - 1)] or [run]:
+        for pair in character_pairs(run):
             words[pair] = 1 if terms(pair) == [pair] or run == pair else _WEAK * bool(terms(pair))
         if with_characters and len(run) >= _SENTENCE:
             words = {character: _WEAK for character in run if terms(character)} | words

@@ -1,10 +1,13 @@
-"""Cut English and Chinese text into sentences."""
+"""Cut English and Chinese text into sentences, and a run-on sentence into clauses that can stand alone."""
 
 import re
 from collections.abc import Iterator
 
-from compactdiff.context.text import HAN
+from compactdiff.context.text import HAN, has_chinese
+from compactdiff.text.cues import DONT
 
+LIST_ITEM = re.compile(r"(\s*)(?:[-*+•]\s|\(?\d{1,3}(?:[)、）]|\.(?!\d)))")
+"""The start of a line in a list. Its group is the indentation."""
 _LINE = re.compile(r"[^\n]+")
 _BULLET = re.compile(
     r"\s*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|\d{1,3}、|[（(]\d{1,2}[)）]\s*"
@@ -15,6 +18,27 @@ _CODE_OR_END = re.compile(
     rf"|(?<=[{HAN}])[!?]{{1,9}}(?=[{HAN}]))"
 )
 _ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|cf|Mr|Mrs|Ms|Dr|St|approx)|\s[A-Z])\.$")
+_BRACKETED_OR_JOINT = re.compile(
+    r'`[^`]{1,200}`|"[^"]{1,200}"|“[^”]{1,200}”|\([^()]{1,200}\)|（[^（）]{1,200}）'
+    # A comma inside a list of things, or before a relative clause, joins no clauses.
+    r"|(?P<joint>[,;] +(?!(?:or|which|including|such as) |\w+(?: \w+)?, )"
+    r"|，\s*|,(?=[^\x00-\x7f])| [-–—] +|(?<=[^\x00-\x7f]) (?=[^\x00-\x7f])"
+    rf"| (?:and|but) (?=(?:{DONT}|never|always|please|make sure|keep)\b))"
+)
+# A condition or a time belongs to the clause that follows it.
+_DEPENDENT = re.compile(
+    r"(?:(?:and|but|so|also) )?(?:if|when(?:ever)?|unless|until|once|before|after|while|for|instead|rather"
+    r"|every time|from now|going forward|in)\b"
+    r"|.{0,3}(?:如果|要是|假如|除非|只要|只有|无论|不管|每次|凡是|遇到|一旦)|.{0,40}(?:的话|时候?|[之以]?[前后])$",
+    re.IGNORECASE,
+)
+# An exception or a contrast belongs to the clause before it.
+_QUALIFIER = re.compile(
+    r"(?:except|unless|not|instead|rather|without|otherwise)\b|除非|除了|否则|不然|而?不是"
+)
+_CHINESE_DENSITY = 3
+"""About how many English characters it takes to say what one Chinese character does."""
+_SHORTEST_CLAUSE = 12
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -30,6 +54,38 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def is_question(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？"))
+
+
+def opening_clause(text: str) -> str:
+    return re.split("[,，;；]", text, maxsplit=1)[0]
+
+
+def length(text: str) -> int:
+    """How much a text says, in English characters."""
+    if not has_chinese(text):
+        return len(text)
+    return len(text) + (_CHINESE_DENSITY - 1) * sum(not character.isascii() for character in text)
+
+
+def clause_spans(sentence: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each clause, without the punctuation between them."""
+    start = 0
+    for mark in _BRACKETED_OR_JOINT.finditer(sentence):
+        if mark["joint"] and _stands_alone(sentence[start : mark.start()], sentence[mark.end() :][:12]):
+            yield start, mark.start()
+            start = mark.end()
+    yield start, len(sentence)
+
+
+def _stands_alone(clause: str, following: str) -> bool:
+    if min(length(clause), length(following)) < _SHORTEST_CLAUSE or _QUALIFIER.match(following):
+        return False
+    # A second comma ends the main clause that the condition was waiting for.
+    return not _DEPENDENT.match(clause) or "," in clause or "，" in clause
 
 
 def _trimmed(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

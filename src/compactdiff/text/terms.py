@@ -10,7 +10,8 @@ from typing import Any
 from compactdiff.context.text import HAN
 
 _RUN = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+")
-_PART = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
+# "HTTPServer" parts before its last capital, but the plural "URLs" stays whole.
+_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _LONGEST_WORD = 64
 """Anything longer is encoded data, whose parts mean nothing."""
 _GRAMMAR = """
@@ -31,6 +32,16 @@ _stemming = threading.Lock()
 def terms(text: str) -> list[str]:
     """In order, without the words that only carry grammar. `getUserById` gives its parts."""
     return list(_terms(text))
+
+
+def word_parts(name: str) -> list[str]:
+    """In lower case, as they stand: "parse", "http" and "date" for `parseHTTPDate` or `parse_http_date`."""
+    return [part.lower() for part in _PART.findall(name)]
+
+
+def character_pairs(run: str) -> list[str]:
+    """Chinese has no spaces, and most of its words have two characters. A single one stays as it is."""
+    return [run[at : at + 2] for at in range(len(run) - 1)] or [run]
 
 
 def word_by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], Iterator[str]]:
@@ -57,16 +68,12 @@ def stem(word: str) -> str:
 @lru_cache(maxsize=2**16)
 def _terms_of(run: str) -> tuple[str, ...]:
     if "\u3400" <= run[0] <= "\ufaff":
-        return tuple(
-            part[at : at + 2]
-            for part in _GRAMMAR_CHARACTERS.split(run)
-            if part
-            for at in range(max(len(part) - 1, 1))
-        )
+        parts = filter(None, _GRAMMAR_CHARACTERS.split(run))
+        return tuple(chain.from_iterable(map(character_pairs, parts)))
     if len(run) > _LONGEST_WORD:
         return ()
-    parts = map(str.lower, _PART.findall(run) if run.isascii() else [run])
-    return tuple(stem(part) for part in parts if part not in _GRAMMAR_WORDS)
+    words = word_parts(run) if run.isascii() else [run.lower()]
+    return tuple(stem(word) for word in words if word not in _GRAMMAR_WORDS)
 
 
 @cache

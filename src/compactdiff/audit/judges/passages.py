@@ -16,7 +16,8 @@ from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.statement import Statement
 from compactdiff.facts.wording.terms import Term, flatten, terms
 from compactdiff.formats.agents.resumption import is_reminder
-from compactdiff.text.sentences import sentence_spans
+from compactdiff.text.ranking import rarity
+from compactdiff.text.sentences import LIST_ITEM, sentence_spans
 from compactdiff.text.terms import terms as stems
 
 _LONGEST_PASSAGE = 600
@@ -24,7 +25,6 @@ _MOST_POSTINGS = 500
 _FENCE = re.compile(r"^[ \t]*```(\w*)", re.MULTILINE)
 _PROSE_FENCES = ("", "md", "markdown", "text", "txt", "xml", "json", "yaml")
 _HEADING = re.compile(r"#{1,6} .*|.*[:：][*_ ]*|[-\d.* ]*\*\*[^*]*\*\*|【[^】]*】")
-_ITEM = re.compile(r"[-*+•] |\d{1,3}[.)、]")
 
 
 class Passage(NamedTuple):
@@ -64,7 +64,7 @@ class Passages:
         for mention in statement.mentions:
             term = mention.term
             places = self._places((*term.senses, *term.parts, *lexicon().opposites.get(term.key, ())))
-            score = mention.weight * log(2 + len(self.sentences) / (len(places) or 1))
+            score = mention.weight * rarity(len(places), len(self.sentences))
             for place in places:
                 scores[place] += score
         return [self.sentences[place] for place in nlargest(count, sorted(scores), key=scores.__getitem__)]
@@ -84,7 +84,7 @@ class Passages:
     def summary_first(self) -> list[Passage]:
         return sorted(self.sentences, key=lambda passage: passage.message.voice != "summary")
 
-    def rarity(self, term: Term) -> float:
+    def surprise(self, term: Term) -> float:
         """How much it says of a sentence that it holds `term`: nothing if they all do."""
         return log(len(self.sentences) / (len(self._places(term.senses[:2])) or 1))
 
@@ -134,7 +134,7 @@ def _sentences(message: Message) -> Iterator[Passage]:
             bare = line.strip()
             if len(bare) <= 80 and _HEADING.fullmatch(bare):
                 heading = bare
-            elif bare and not _ITEM.match(bare) and not heading.startswith("#"):
+            elif bare and not LIST_ITEM.match(bare) and not heading.startswith("#"):
                 heading = ""
 
 

@@ -9,7 +9,7 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.text import has_chinese
 from compactdiff.curate.code.index import Index
 from compactdiff.curate.code.terms import WORD, parts, whole_term
-from compactdiff.facts.wording.stems import root, stem
+from compactdiff.text.inflection import root, stem
 
 Variants = dict[str, float]
 """The terms that can stand for one word of a query, each with how well it does."""

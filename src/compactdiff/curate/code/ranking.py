@@ -1,6 +1,5 @@
 """Rank a repository's chunks for a query, by their own words, their file's words, and their names."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
@@ -11,6 +10,7 @@ from compactdiff.curate.code.index import Index, Place
 from compactdiff.curate.code.query import Query, Symbol, Variants, read_query
 from compactdiff.curate.code.standing import standing
 from compactdiff.curate.code.terms import module_path, parts, terms, whole_term
+from compactdiff.text.ranking import rarity
 
 Key = TypeVar("Key")
 
@@ -90,13 +90,9 @@ def _clues(query: Query, index: Index, chunk_count: int) -> list[Clue]:
                 # A loose variant counts for less, and gains less by being repeated.
                 counts[key] = max(counts[key], likeness * count**likeness)
         if counts:
-            rarity = _rarity(sum(min(count, 1) for count in counts.values()), chunk_count)
-            clues.append(Clue(variants, rarity * (1 if term in query.words else _COMPOUND), counts))
+            weight = rarity(sum(min(count, 1) for count in counts.values()), chunk_count)
+            clues.append(Clue(variants, weight * (1 if term in query.words else _COMPOUND), counts))
     return clues
-
-
-def _rarity(holders: float, total: int) -> float:
-    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
 
 
 def _saturated(count: float, relative_length: float, saturation: float) -> float:

@@ -6,11 +6,10 @@ from itertools import chain
 from pathlib import PurePosixPath
 
 from compactdiff.context.text import HAN, has_chinese
-from compactdiff.facts.wording.stems import stem
+from compactdiff.text.inflection import stem
+from compactdiff.text.terms import character_pairs, word_parts
 
 WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+")
-# "HTTPServer" parts before its last capital, but the plural "URLs" stays whole.
-_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _LONGEST_WORD = 80
 _NAMED_BY_FOLDER = frozenset({"__init__", "index", "mod", "lib", "main"})
 
@@ -37,8 +36,8 @@ def module_path(path: str) -> list[str]:
 
 def _word_parts(word: str) -> list[str]:
     if has_chinese(word):
-        return [word[i : i + 2] for i in range(len(word) - 1)] or [word]
-    return [part.lower() for part in _PART.findall(word)] if len(word) <= _LONGEST_WORD else []
+        return character_pairs(word)
+    return word_parts(word) if len(word) <= _LONGEST_WORD else []
 
 
 @lru_cache(maxsize=1 << 16)

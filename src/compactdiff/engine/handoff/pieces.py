@@ -4,8 +4,9 @@ import re
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from compactdiff.text.cues import REASON
 from compactdiff.text.records import GAP
-from compactdiff.text.sentences import sentence_spans
+from compactdiff.text.sentences import LIST_ITEM, sentence_spans
 
 Form = Literal["prose", "item", "heading", "row", "code"]
 
@@ -17,13 +18,8 @@ _MOST_SENTENCES = 200
 _SHORTEST_NAME = 4
 _LINE = re.compile(r"[^\n]+(?:\n(?:[^\S\n]*\n)*)?")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*\n]{1,80}\*\*[:：]?\s*$")
-_ITEM = re.compile(r"(\s*)(?:[-*+•]\s|\d{1,3}[.)、])")
 _PART = re.compile("|".join(rf".{{1,{_LONGEST_PIECE}}}{end}" for end in (r"\Z", r"\s", "")), re.DOTALL)
-_QUALIFIES = re.compile(
-    r"(?:because|otherwise|but|except|unless|however|(?:this|that)(?: is|'s) because|the reason)\b"
-    r"|因为|由于|原因|否则|不然|以免|但|不过|除非",
-    re.IGNORECASE,
-)
+_QUALIFIES = re.compile(rf"{REASON}|(?:but|except|unless|however)\b|但|不过|除非", re.IGNORECASE)
 _LEANS_BACK = re.compile(r"(?:it|its|this|that|these|those|they|so|instead)\b|[它这那]|所以|因此", re.I)
 _DECORATION = re.compile(r"^[ \t]*(?:[-*_=─]{3,}|\|[ :|-]+\|)?[ \t]*\n|^#{1,6} (?=.*\*\*)", re.MULTILINE)
 _EMPHASIS = re.compile(r"(?<![A-Za-z0-9(])\*\*(?=[^\s/*])([^\n]{1,300}?)(?<![\s/])\*\*")
@@ -85,7 +81,7 @@ def pieces_of(text: str) -> list[Piece]:
                 else previous.needs
             )
             pieces += (Piece(part, "row", needs) for part in _PART.findall(line))
-        elif item := _ITEM.match(line):
+        elif item := LIST_ITEM.match(line):
             items = [(depth, place) for depth, place in items if depth < len(item[1])]
             parent = items[-1][1] if items else heading
             items.append((len(item[1]), len(pieces)))

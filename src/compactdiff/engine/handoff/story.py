@@ -1,8 +1,6 @@
 """The story: what the user said in each turn, and what came of it, as notes with their worth."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -22,8 +20,10 @@ from compactdiff.facts.instructions.voice import typed_lines
 from compactdiff.facts.noise import is_noise
 from compactdiff.facts.reading import Said
 from compactdiff.facts.rules import standing_chance
-from compactdiff.text.cues import CHANGE
+from compactdiff.text.cues import CHANGE, NOT
+from compactdiff.text.ranking import distinctness
 from compactdiff.text.records import GAP
+from compactdiff.text.sentences import is_question
 from compactdiff.text.terms import terms
 
 _SPEAKERS: dict[NoteKind, float] = {
@@ -39,7 +39,7 @@ _TYPED, _DRAFTED, _PASTED = 1.8, 0.6, 0.25
 _WHOLE_REQUEST, _A_SHORT_REPLY = 400, 700  # Bytes.
 _CONCLUDES = re.compile(
     r"\b(?:because|cause[ds]?|since|due to|so|but|instead|however|turns out|found|problem|issue|reason|means"
-    r"|decided|chose|recommend\w*|fixed|fails?|failed|cannot|without|\w+n['’]t|not|only|already|still)\b"
+    rf"|decided|chose|recommend\w*|fixed|fails?|failed|without|{NOT}|only|already|still)\b"
     r"|因为|原因|根因|导致|所以|但|而不是|发现|问题|决定|建议|修复|失败|不能|无法|没有|已经|仍",
     re.IGNORECASE,
 )
@@ -170,19 +170,15 @@ class Story:
 
     def _personal(self, text: str) -> float:
         """In a chat, what people say of their own affairs comes before what they say to each other."""
-        if text.rstrip().endswith(("?", "？")):
+        if is_question(text):
             return 0.5
         whose = 1.6 if _OF_ONESELF.search(text) else 1
         return whose * (0.5 if _OF_THE_OTHER.search(text) else 1) * (1.8 if _A_DETAIL.search(text) else 1)
 
     def _worth(self) -> dict[str, float]:
         """A term that every speech has tells nothing, and one that a single speech has may be chance."""
-        spread = Counter(term for pieces in self.pieces for term in set().union(*(n.covers for n in pieces)))
-        most = len(self.pieces) + 1
-        return {
-            term: (1 - math.log(count, most + 1)) ** 1 * (0.7 if count == 1 and not self.is_chat else 1)
-            for term, count in spread.items()
-        }
+        worth = distinctness([set().union(*(note.covers for note in pieces)) for pieces in self.pieces])
+        return {term: 0.7 if value == 1 and not self.is_chat else value for term, value in worth.items()}
 
     def _link_answers(self) -> None:
         """A "yes" comes with its question, a choice with its option, and a reply with what was asked."""
@@ -219,10 +215,10 @@ class Story:
                 lead = next((n for n in pieces[:_CLOSING] if n.value and len(n.covers) >= _A_CLAUSE), first)
                 replies.setdefault(entry.turn, lead)
                 for note in pieces[lead.order[1] :]:
-                    if not note.text.rstrip().endswith(("?", "？")):
+                    if not is_question(note.text):
                         link(note, lead)
                 for note in pieces[-_CLOSING:] if following and following.turn == entry.turn + 1 else ():
-                    if following and note.text.rstrip().endswith(("?", "？")):
+                    if following and is_question(note.text):
                         link(note, following)
             elif entry.kind == "progress" and entry.turn in replies:
                 for note in pieces:

@@ -16,6 +16,7 @@ from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.rules import standing_chance
 from compactdiff.models.local import LocalModels
+from compactdiff.text.ranking import rarity
 from compactdiff.text.sentences import sentences
 from compactdiff.text.terms import terms
 
@@ -81,7 +82,7 @@ class Importance(BaseCompactor):
         """The cosine of each text with the query."""
         held = [set(terms(text)) for text in texts]
         spread = Counter(word for words in held for word in words)
-        weight = {word: math.log(1 + len(texts) / count) ** 2 for word, count in spread.items()}
+        weight = {word: rarity(count, len(texts)) ** 2 for word, count in spread.items()}
 
         def mass(words: set[str]) -> float:
             return math.fsum(weight[word] for word in words)

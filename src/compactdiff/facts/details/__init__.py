@@ -11,9 +11,10 @@ from compactdiff.context.message import Message, Role
 from compactdiff.context.text import shorten
 from compactdiff.facts.details.entities import entity_spans
 from compactdiff.facts.details.evidence import Evidence
-from compactdiff.facts.details.names import argument_ids, is_id, name_spans, url_spans
+from compactdiff.facts.details.names import argument_ids, named_spans, url_spans
 from compactdiff.facts.details.values import formula_spans, value_spans
 from compactdiff.facts.mentions import Mentions, own_words, prose_lines
+from compactdiff.text.names import is_id
 from compactdiff.text.sentences import sentences
 
 _PIECE = re.compile(r"[\w-]{6,}", re.ASCII)
@@ -112,7 +113,7 @@ def _details(sentence: str, role: Role) -> Iterator[tuple[FactKind, str]]:
         ("name", url_spans(sentence)),
         ("value", formula_spans(sentence)),
         ("value", value_spans(sentence)),
-        ("name", name_spans(sentence)),
+        ("name", named_spans(sentence)),
         ("entity", entity_spans(sentence, by_user=role == "user")),
     )
     taken = bytearray(len(sentence))

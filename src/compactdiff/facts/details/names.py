@@ -4,28 +4,12 @@ import re
 from collections.abc import Iterator
 
 from compactdiff.context.text import has_chinese
+from compactdiff.text.names import is_id, name_spans
 
 _URL = re.compile(r"""\b[a-z][a-z0-9+]{1,15}://(?:(?![<>"'`)\]|*\\])[!-~]){3,300}(?<![.,;:!?])""", re.ASCII)
 _CODE_SPAN = re.compile(r"`([^`]{1,200})`")
 _CODE_NAME = re.compile(
     r"(-{0,2}[.@~/$]{0,2}[A-Za-z_][\w./:@-]{1,98}?\w)(?:\(.*\)|/|:\d+(?:[-:]\d+)?)?", re.ASCII
-)
-# Any word but a plain one, which most are.
-_WORD = re.compile(
-    r"(?<![\w./@#-])(?![A-Z]?[a-z]++(?![\w/@-]|\.\w))(?:#\d{2,7}\b|[.~]?/?\w[\w./@-]*+)", re.ASCII
-)
-_ID = re.compile(
-    r"""\#\d+ | [A-Z]{2,10}-\d{2,}[\w-]* | [\w.+-]+@[\w-]+\.[\w.]+ | \d{1,3}(?:\.\d{1,3}){3}
-    | (?=.*\d)(?=.*[a-f])[0-9a-f-]{7,64}
-    | (?=.*\d)(?=.*[A-Z].*[A-Z])(?!\d+[A-Z]+$)[A-Z0-9]{5,24} | [A-Z]\d{4,}
-    | [A-Za-z][\w-]*[_-][A-Za-z]*\d[\w-]*""",
-    re.VERBOSE | re.ASCII,
-)
-_IDENTIFIER = re.compile(
-    r"""\w*[A-Za-z]_[\w./-]+ | [a-z]{2,}[A-Z]\w+ | [A-Z][a-z0-9]+(?:[A-Z][a-z0-9]+){2,}
-    | [\w.~/-]*\w\w\.[a-zA-Z]\w+ | (?:feat|feature|fix|bugfix|hotfix|release|chore|origin)/[\w./-]+
-    | [.~]?/[\w.-]+/[\w./-]+""",
-    re.VERBOSE | re.ASCII,
 )
 _THING = "branch|table|database|bucket|cluster|namespace|queue|topic|server|host|service|project|repo|column"
 _NAMING_CUE = re.compile(rf"{_THING}|name|\d{{5}}")
@@ -46,17 +30,14 @@ def url_spans(line: str) -> Iterator[tuple[int, int]]:
         yield from (url.span() for url in _URL.finditer(line))
 
 
-def name_spans(line: str) -> Iterator[tuple[int, int]]:
+def named_spans(line: str) -> Iterator[tuple[int, int]]:
     """Spans may overlap; the fuller reading of a name comes first."""
     for span in _CODE_SPAN.finditer(line):
         name = _CODE_NAME.fullmatch(line, *span.span(1))
         # A short, plain word in backquotes (`true`, `main`) would be found again anywhere.
         if name and not (name[1].isalpha() and name[1].islower() and len(name[1]) < 8):
             yield name.span(1)
-    for word in _WORD.finditer(line):
-        text = word[0].rstrip("./-@")
-        if _is_name(text):
-            yield word.start(), word.start() + len(text)
+    yield from name_spans(line)
     chinese = has_chinese(line)
     if chinese or _NAMING_CUE.search(line.lower()):
         yield from (named.span(named.lastgroup or 0) for named in _NAMED.finditer(line))
@@ -64,17 +45,8 @@ def name_spans(line: str) -> Iterator[tuple[int, int]]:
         yield from (named.span(1) for named in _NAMED_IN_CHINESE.finditer(line))
 
 
-def _is_name(word: str) -> bool:
-    """Whether its form alone marks a word as a name."""
-    return is_id(word) or (4 <= len(word) <= 120 and _IDENTIFIER.fullmatch(word) is not None)
-
-
-def is_id(word: str) -> bool:
-    """Whether it is a name that could not be guessed again: a ticket, hash, booking code or address."""
-    return 3 <= len(word) <= 80 and _ID.fullmatch(word) is not None
-
-
 def argument_ids(arguments: str) -> Iterator[str]:
     """The ids and URLs among a tool call's arguments."""
     yield from (arguments[start:end] for start, end in url_spans(arguments))
-    yield from filter(is_id, _WORD.findall(arguments.replace("\\n", " ")))
+    arguments = arguments.replace("\\n", " ")
+    yield from filter(is_id, (arguments[start:end] for start, end in name_spans(arguments)))

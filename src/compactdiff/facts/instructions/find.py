@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from compactdiff.config.settings import Settings
 from compactdiff.context.fact import LIKELY, SURE, Fact, FactKind
 from compactdiff.context.message import Message
-from compactdiff.facts.instructions.clauses import length
 from compactdiff.facts.instructions.ranker import chances
 from compactdiff.facts.instructions.statements import statements
 from compactdiff.facts.instructions.voice import prompt_lines
 from compactdiff.facts.reading import Reading
 from compactdiff.facts.rules import grounds_of, typed_statements
+from compactdiff.text.sentences import length
 
 _POSSIBLE, _POSSIBLE_OF_A_TASK = 0.08, 0.2
 """The chance of standing from which a statement is followed as a rule or a decision.

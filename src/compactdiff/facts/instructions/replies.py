@@ -3,7 +3,7 @@
 import re
 
 from compactdiff.context.text import shorten
-from compactdiff.text.sentences import sentences
+from compactdiff.text.sentences import is_question, sentences
 
 _LOOK_BACK = 6_000
 _CONTEXT_LIMIT = 240
@@ -45,9 +45,7 @@ def chosen_option(reply: str, offered: str) -> str:
 
 def closing_question(text: str) -> str:
     """The question with which a message ends; empty if it ends with none."""
-    questions = [
-        sentence for sentence in sentences(text[-600:]) if sentence.rstrip("*").endswith(("?", "？"))
-    ]
+    questions = [sentence for sentence in sentences(text[-600:]) if is_question(sentence.rstrip("*"))]
     return shorten(questions[-1], _CONTEXT_LIMIT) if questions else ""
 
 

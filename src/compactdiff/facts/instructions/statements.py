@@ -1,16 +1,13 @@
 """Cut what somebody wrote into statements, each with the setting in which it stands."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from compactdiff.facts.instructions.clauses import clause_spans, length
 from compactdiff.facts.instructions.ranker import size_of
 from compactdiff.facts.instructions.voice import Line
-from compactdiff.text.sentences import sentences
+from compactdiff.text.sentences import LIST_ITEM, clause_spans, length, sentences
 
-_LIST_ITEM = re.compile(r"\s*(?:[-*+•]\s|\(?\d{1,2}[.)、）])")
 RUN_ON = 250
 _LONGEST = 1_000
 
@@ -37,7 +34,7 @@ def statements(
     lead_in, size = "", size_of(message)
     for line in lines:
         said = [part for sentence in sentences(line.text) for part in _parts(sentence[:_LONGEST], apart)]
-        is_item = _LIST_ITEM.match(line.text) is not None
+        is_item = LIST_ITEM.match(line.text) is not None
         setting = (size, *["item"] * is_item, *["plan"] * line.in_plan)
         if not line.text.startswith("#"):
             found += (Statement(text, line, lead_in if is_item else "", setting) for text in said)

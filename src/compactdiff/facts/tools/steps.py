@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -46,6 +46,11 @@ def tool_steps(messages: Sequence[Message]) -> list[Step]:
             step.result = index
             step.failed = has_failed(message, shell=step.use.command is not None)
     return steps
+
+
+def results_of(tools: Collection[str], messages: Sequence[Message]) -> set[int | None]:
+    """The indices of what the tools with these names returned."""
+    return {step.result for step in tool_steps(messages) if step.call.name in tools} if tools else set()
 
 
 def action_step(messages: Sequence[Message], output: int) -> Step | None:

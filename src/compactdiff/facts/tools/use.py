@@ -10,6 +10,7 @@ import msgspec
 from compactdiff.context.message import ToolCall
 from compactdiff.context.text import well_formed
 from compactdiff.facts.tools.shell import commands, shell_files
+from compactdiff.text.terms import word_parts
 
 
 class ToolUse(msgspec.Struct, frozen=True):
@@ -76,7 +77,7 @@ def tool_use(call: ToolCall) -> ToolUse:
 @lru_cache(maxsize=512)
 def name_words(name: str) -> frozenset[str]:
     """The words of a tool's name, so that `Read`, `read_file` and `mcp__fs__readFile` are alike."""
-    return frozenset(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name.rpartition("__")[2]))
+    return frozenset(word_parts(name.rpartition("__")[2]))
 
 
 def is_search(call: ToolCall, use: ToolUse) -> bool:

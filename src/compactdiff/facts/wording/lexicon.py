@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal, get_args
 
-from compactdiff.facts.wording.stems import stem
+from compactdiff.text.inflection import stem
 
 Role = Literal[
     "word", "name", "number",  # what is spoken of; all the others are operators

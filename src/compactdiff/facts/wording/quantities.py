@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from compactdiff.context.text import HAN
 from compactdiff.facts.wording.lexicon import lexicon
-from compactdiff.facts.wording.stems import stem
+from compactdiff.text.inflection import stem
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "

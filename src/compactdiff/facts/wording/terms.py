@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from compactdiff.context.text import HAN
 from compactdiff.facts.wording.lexicon import ROLES, Role, lexicon
 from compactdiff.facts.wording.quantities import NUMBER_WORDS, Quantity, quantity_at
-from compactdiff.facts.wording.stems import root, stem
+from compactdiff.text.inflection import root, stem
+from compactdiff.text.terms import word_parts
 
 CONTENT: frozenset[Role] = frozenset({"word", "name", "number"})
 LIGHT_WEIGHT = 0.3
@@ -23,7 +24,6 @@ _TOKEN = re.compile(
     r"|[$€£¥](?=\d)|[<>]=|(?<= )[*/<>](?= )|(?<=[\w)])[*/](?=[\d(])|[,;:.!?()=+×÷−≤≥。【】—–→]"
 )
 _IDENTIFIER = re.compile(r"[\d_./@]|^[-#]|[a-z][A-Z]")
-_IDENTIFIER_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _CLITIC = re.compile(r"['’](?:s|ll|d|re|ve|m)$|['’]", re.IGNORECASE)
 _TIGHT_OPERATOR = re.compile(rf"(?<=[{HAN})%])[-*/](?!\*)|(?<!\*)[-*/](?=[{HAN}(])|(?<=\w)\*(?=\w)")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d")
@@ -130,7 +130,7 @@ def _content(key: str, text: str) -> Term:
 
 def _identifier(text: str) -> Term:
     key = text.lower().replace("_", "").replace("-", "")
-    parts = tuple(stem(part.lower()) for part in _IDENTIFIER_PART.findall(text))
+    parts = tuple(map(stem, word_parts(text)))
     return Term("name", text, key, _NAME_WEIGHT, (key, key.rpartition("/")[2]), parts)
 
 

@@ -9,7 +9,7 @@ from compactdiff.context.message import Message, Role
 from compactdiff.facts.mentions import Mentions, has_any, own_words, prose_lines
 from compactdiff.facts.work.progress import Progress
 from compactdiff.facts.work.todos import todo_key
-from compactdiff.text.sentences import sentences
+from compactdiff.text.sentences import LIST_ITEM, sentences
 
 # marked: called a to-do in so many words; stated: said to be left; done: ticked off
 _Form = Literal["marked", "stated", "done"]
@@ -38,7 +38,6 @@ _LEFT = (
 )
 _LABEL = re.compile(rf"(?i)[#*\s-]{{0,8}}(?:(?P<mark>{_MARK})|{_LEFT})\**(?:[:：]\**\s*(?P<rest>.*)|\s*)")
 _BOX = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])?\s?\[([ xX])\] ")
-_ITEM = re.compile(r"(\s*)(?:[-*+•] |\d{1,3}(?:[.)] |、))")
 _STATEMENT = re.compile(
     r"""(?ix)\b(?:(?:I|we)(?:['’]ll|\ will)?\ still\ (?:need|have)\ to
       | still\ (?:needs?|has|have)\ to\ be\ \w+(?:ed|en|ne)\b | remains?\ to\ be\ (?:done|\w+ed|written)
@@ -89,7 +88,7 @@ def _candidates(text: str) -> Iterator[tuple[_Form, str]]:
     for line in prose_lines(text):
         if len(line) > _LONGEST_LINE or line.startswith("|"):
             continue
-        item = _ITEM.match(line)
+        item = LIST_ITEM.match(line)
         if box := _BOX.match(line):
             yield from _opening("marked" if box[1] == " " else "done", line[box.end() :])
         elif label := _LABEL.fullmatch(line):

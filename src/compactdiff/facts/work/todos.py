@@ -9,6 +9,7 @@ from compactdiff.context.message import Message
 from compactdiff.facts.mentions import Mentions
 from compactdiff.facts.tools import Step
 from compactdiff.facts.tools.shapes import decoded
+from compactdiff.text.cues import DONT
 from compactdiff.text.sentences import sentences
 from compactdiff.text.terms import terms
 
@@ -21,11 +22,11 @@ _CLOSED = frozenset(
 )
 _NEW_ID = re.compile(r'#(\w+)|"id": ?"?([\w-]+)')
 _CALLS_OFF = re.compile(
-    r"""(?:^|[,.;:!]\ |\b(?:let['’]s|just|please|so|actually|wait|ok)\ )
+    rf"""(?:^|[,.;:!]\ |\b(?:let['’]s|just|please|so|actually|wait|ok)\ )
         (?:forget(?:\ about)?|never\ ?mind|scrap|scratch|abandon|shelve|park|skip|ditch|cancel|drop
           |hold\ off(?:\ on)?
-          |stop(?=\W*$|[,.!]|\ \w+ing\b|\ (?:with|that|this|the\ \w+ing)\b)|don['’]t\ bother(?:\ with)?
-          |(?:we|I)\ (?:no\ longer|don['’]t)\ need|(?:we['’]re\ )?not\ doing)\b(?P<english>[^,.;!?\n]*)
+          |stop(?=\W*$|[,.!]|\ \w+ing\b|\ (?:with|that|this|the\ \w+ing)\b)|{DONT}\ bother(?:\ with)?
+          |(?:we|I)\ (?:no\ longer|{DONT})\ need|(?:we['’]re\ )?not\ doing)\b(?P<english>[^,.;!?\n]*)
     | (?P<before>[^，。；！？\n]*?)(?:算了|先停|停一?下|放一放|搁置|取消|放弃
         |先?[不别][用要]?[做弄管搞改写迁](?=[^，。]*了|[，。]|$)|不[用要]了)
       (?P<after>[^，。；！？\n]*)""",

@@ -77,7 +77,8 @@ class Reading:
         count = len(passages.sentences)
         if self.coverage < min(0.55, 0.075 * log2(count)):
             return False
-        evidence = sum(p.said.weight * p.strength * passages.rarity(p.found.term) for p in self.overlap.pairs)
+        pairs = self.overlap.pairs
+        evidence = sum(p.said.weight * p.strength * passages.surprise(p.found.term) for p in pairs)
         return self.overlap.shared >= 0.9 and evidence >= 1.5 * log(count) - (self.coverage >= SAME_MATTER)
 
 

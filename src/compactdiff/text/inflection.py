@@ -1,4 +1,7 @@
-"""Reduce English words so that their forms compare equal."""
+"""Reduce English words so that their forms compare equal, where the exact word matters.
+
+The Snowball stems of `terms` go further, and would make one word of "exception" and "except".
+"""
 
 import re
 
