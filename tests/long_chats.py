@@ -5,7 +5,7 @@ import random
 
 import compactdiff
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.handoff.labels import OPENING
+from compactdiff.engine.handoff.format import OPENING
 
 from support import assistant, user
 

@@ -18,9 +18,9 @@ from sklearn.model_selection import GroupKFold, KFold
 
 from compactdiff.context.text import has_chinese
 from compactdiff.facts.answers import referred_to
-from compactdiff.facts.instructions.ranker import WEIGHTS_PATH, Weights, feature_groups, size_of
-from compactdiff.facts.instructions.statements import statements
-from compactdiff.facts.instructions.voice import typed_lines
+from compactdiff.facts.ranker import WEIGHTS_PATH, Weights, feature_groups, size_of
+from compactdiff.facts.rules import statements
+from compactdiff.facts.speakers import typed_lines
 
 SENTENCES = Path(__file__).with_name("sentences")
 STANDING = ("rule", "decision")

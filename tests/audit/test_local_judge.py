@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from compactdiff.audit.judges.base import Sides
-from compactdiff.audit.judges.choice import Reviewed, choose_judge
 from compactdiff.audit.judges.lexical import LexicalJudge
 from compactdiff.audit.judges.local import LocalReviewer
+from compactdiff.audit.judging import Reviewed, choose_judge
 from compactdiff.config.settings import LocalSettings, Settings
 from compactdiff.context.fact import GONE, SURVIVED, Fact, Judgement
 from compactdiff.context.message import Message

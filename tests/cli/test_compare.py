@@ -7,7 +7,7 @@ from mock_model import MockModel
 from compactdiff import Message, ToolCall
 from compactdiff.cli import main
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.meter import Meter
+from compactdiff.engine.job import Meter
 from compactdiff.evaluate.costs import Prices, Spent, cost
 from compactdiff.evaluate.hindsight import Hindsight, Survival
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from compactdiff.context.errors import MissingExtraError
 from compactdiff.curate.code import syntax
-from compactdiff.curate.code.chunks import chunks
+from compactdiff.curate.code.index import chunks
 from compactdiff.curate.code.languages import LANGUAGES, detect_language
-from compactdiff.curate.code.outline import outline
+from compactdiff.curate.code.syntax import outline
 from compactdiff.curate.code.terms import parts
 
 SOURCES = {

@@ -7,7 +7,7 @@ import pytest
 from code_samples import SHOP, write_files
 
 from compactdiff import select
-from compactdiff.curate.code import cache, index
+from compactdiff.curate.code import index
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_a_home_that_cannot_be_written_means_no_cache(shop, tmp_path, monkeypatc
 
 def test_a_locked_index_is_left_alone(shop, home, monkeypatch):
     select("Cart", shop)
-    monkeypatch.setattr(cache, "_LOCK_WAIT", 0.01)
+    monkeypatch.setattr(index, "_LOCK_WAIT", 0.01)
     with closing(sqlite3.connect(index_file(home))) as other:
         other.execute("BEGIN EXCLUSIVE")
         assert best("TaxTable", shop) == "shop/prices.py"

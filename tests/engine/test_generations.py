@@ -4,7 +4,7 @@ import pytest
 from long_chats import entry, generations, handoff_of, small_talk
 
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.handoff.parsing import read_handoff
+from compactdiff.engine.handoff.format import read_handoff
 
 from support import assistant, system, tool_step, user
 

@@ -5,8 +5,8 @@ from engine_samples import picture
 from long_chats import bulk, entry, handoff, small_talk
 
 import compactdiff
+from compactdiff.engine.handoff.format import read_handoff
 from compactdiff.engine.handoff.notes import USER_KINDS
-from compactdiff.engine.handoff.parsing import read_handoff
 
 from support import assistant, tool_step, user
 

@@ -7,11 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from long_chats import bulk, handoff
 
-from compactdiff.engine.handoff.labels import CHINESE, ENGLISH, OPENING
+from compactdiff.engine.handoff.format import CHINESE, ENGLISH, OPENING, read_handoff, write_handoff
 from compactdiff.engine.handoff.notes import FILE_LISTS, Handoff, Note
-from compactdiff.engine.handoff.parsing import read_handoff
 from compactdiff.engine.handoff.pieces import pieces_of
-from compactdiff.engine.handoff.writing import write_handoff
 
 from support import ROOT, assistant, user
 

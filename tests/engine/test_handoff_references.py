@@ -7,7 +7,7 @@ import pytest
 from long_chats import bulk, entry, handoff
 
 import compactdiff
-from compactdiff.engine.handoff.parsing import read_handoff
+from compactdiff.engine.handoff.format import read_handoff
 
 from support import assistant, tool_step, user
 

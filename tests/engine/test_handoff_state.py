@@ -6,7 +6,7 @@ import pytest
 from engine_samples import work
 
 import compactdiff
-from compactdiff.engine.handoff.parsing import read_handoff
+from compactdiff.engine.handoff.format import read_handoff
 
 from support import assistant, system, tool_step, user
 

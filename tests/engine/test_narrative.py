@@ -12,9 +12,7 @@ from mock_model import MockModel, Reply
 
 from compactdiff import compact
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.handoff.labels import OPENING
-from compactdiff.engine.handoff.parsing import read_handoff
-from compactdiff.engine.narrative import calls
+from compactdiff.engine.handoff.format import OPENING, read_handoff
 
 from support import ROOT, assistant, tool_step, user
 
@@ -188,7 +186,7 @@ def test_one_failed_chunk_fails_the_whole_summary():
 
 def test_a_passing_failure_is_tried_again_after_longer_and_longer_waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(calls.time, "sleep", waits.append)
+    monkeypatch.setattr("time.sleep", waits.append)
     model = Scripted(ConnectionError("reset"), RuntimeError("429 Rate limit exceeded"), TRUE)
     assert TRUE in handoff_of(compact(conversation(), BUDGET, summarizer=model))
     assert len(waits) == 2

@@ -8,8 +8,7 @@ import pytest
 from replayed import run_sql
 
 from compactdiff.context.errors import InputError
-from compactdiff.formats.database import open_database, parse_column, select
-from compactdiff.formats.source import Source
+from compactdiff.formats.source import Source, open_database, parse_column, select
 
 WRITER = """
 import sqlite3, sys
@@ -117,7 +116,7 @@ def test_packed_and_piped(tmp_path):
 
 
 def test_locked(tmp_path, monkeypatch):
-    monkeypatch.setattr("compactdiff.formats.database._LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("compactdiff.formats.source._LOCK_WAIT_SECONDS", 0.05)
     path = make(tmp_path / "state.db", "DELETE")
     with running_agent(path) as execute:
         execute("BEGIN EXCLUSIVE")

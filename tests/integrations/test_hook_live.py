@@ -6,7 +6,7 @@ import pytest
 from agent_runs import AGENTS, FILED, PINNED, PROMPTS, RULE, SUMMARY, WITHDRAWN, isolated
 
 from compactdiff import Store, diff
-from compactdiff.engine.handoff.labels import MARK as HANDOFF_MARK
+from compactdiff.engine.handoff.format import MARK as HANDOFF_MARK
 from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import REMINDER_MARK, is_reminder
 from compactdiff.formats.discovery import default_logs

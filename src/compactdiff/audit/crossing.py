@@ -12,7 +12,7 @@ from compactdiff.context.fact import LIKELY
 from compactdiff.context.message import Message
 from compactdiff.context.report import Status
 from compactdiff.context.session import Compaction, CompactionKind
-from compactdiff.facts.instructions.ranker import chances
+from compactdiff.facts.ranker import chances
 from compactdiff.text.sentences import sentences
 
 _NAMES_A_SUMMARY = re.compile(

@@ -11,7 +11,7 @@ from compactdiff.audit.alignment import content_key
 from compactdiff.audit.case import Case, Reader
 from compactdiff.audit.crossing import Crossing, cross_all
 from compactdiff.audit.history import History
-from compactdiff.audit.judges.choice import choose_judge
+from compactdiff.audit.judging import choose_judge
 from compactdiff.audit.lineage import Follower, Passed, fact_id
 from compactdiff.audit.turns import Turns
 from compactdiff.config.settings import Settings
@@ -19,10 +19,9 @@ from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
 from compactdiff.context.report import JudgedFact
 from compactdiff.context.session import Compaction
+from compactdiff.facts.declared import find_protected, without_noise
 from compactdiff.facts.details import find_details
-from compactdiff.facts.instructions.find import instructions_in
-from compactdiff.facts.noise import without_noise
-from compactdiff.facts.protected import find_protected
+from compactdiff.facts.instructions import instructions_in
 from compactdiff.facts.reading import Reading, opens_a_turn
 from compactdiff.facts.relations import link_instructions
 from compactdiff.facts.speakers import voices

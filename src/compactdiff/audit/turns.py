@@ -9,8 +9,8 @@ from compactdiff.audit.history import History
 from compactdiff.audit.judges.base import Sides
 from compactdiff.context.fact import SURVIVED
 from compactdiff.context.report import JudgedFact
-from compactdiff.facts.instructions.voice import typed_lines
 from compactdiff.facts.reading import opens_a_turn
+from compactdiff.facts.speakers import typed_lines
 from compactdiff.text.terms import terms
 
 _OPENING = 300

@@ -10,23 +10,26 @@ from pathlib import Path
 
 from compactdiff.cli import options, output
 from compactdiff.context.errors import InputError
-from compactdiff.evaluate.api import PROBES, make_plan, make_prober
+from compactdiff.evaluate.api import (
+    PROBES,
+    compactor_ledger,
+    logs_ledger,
+    make_plan,
+    make_prober,
+    session_ledger,
+)
 from compactdiff.evaluate.assembly import FULL_HISTORY
 from compactdiff.evaluate.baseline import Baseline, check_writable, read_baseline, save_baseline
-from compactdiff.evaluate.calling import load_function
-from compactdiff.evaluate.compactor import run_trials
+from compactdiff.evaluate.compactor import load_function, run_trials
 from compactdiff.evaluate.gate import Gate
 from compactdiff.evaluate.results import Ledger
 from compactdiff.evaluate.scenarios import LANGUAGES, Scenario
-from compactdiff.evaluate.subjects import compactor_ledger, logs_ledger, session_ledger
 from compactdiff.evaluate.tally import Plan
 from compactdiff.formats.inputs import is_log_file
-from compactdiff.render.github import render_github
 from compactdiff.render.html.ledger import ledger_page
 from compactdiff.render.json import render_json
-from compactdiff.render.junit import render_junit
 from compactdiff.render.ledger import render_ledger
-from compactdiff.render.ledger_markdown import render_ledger_markdown
+from compactdiff.render.ledger_ci import render_github, render_junit, render_ledger_markdown
 
 _RENDERERS: dict[str, Callable[[Ledger], str]] = {
     "text": lambda ledger: render_ledger(ledger, output.screen()),

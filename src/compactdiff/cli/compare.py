@@ -5,8 +5,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from compactdiff.cli import options, output
-from compactdiff.evaluate.budgets import at_other_budgets
-from compactdiff.evaluate.compare import compare
+from compactdiff.evaluate.compare import at_other_budgets, compare
 from compactdiff.evaluate.costs import Prices
 from compactdiff.render.comparison import render_comparison
 from compactdiff.render.html.comparison import comparison_page

@@ -17,14 +17,13 @@ from compactdiff.curate.filters.documents import filter_document
 from compactdiff.curate.filters.json_data import filter_json
 from compactdiff.curate.filters.logs import filter_log
 from compactdiff.curate.filters.pages import filter_page
-from compactdiff.curate.filters.request import Filtered, HtmlMode, Request
+from compactdiff.curate.filters.request import Filtered, HtmlMode, Request, relevance
 from compactdiff.curate.filters.tables import filter_csv, filter_workbook, mask_columns
 from compactdiff.curate.json_values import TooDeepError
 from compactdiff.curate.kinds import TextKind, binary_kind, check_kind, could_be_edited, text_kind
 from compactdiff.curate.readers.pdf import PdfReader
 from compactdiff.curate.readers.word import docx_markdown
 from compactdiff.curate.readers.workbook import Workbook
-from compactdiff.curate.relevance import relevance
 from compactdiff.curate.result import Result
 from compactdiff.store.originals import original_id
 

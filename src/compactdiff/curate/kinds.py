@@ -7,9 +7,9 @@ from typing import Literal, get_args
 from compactdiff.context.errors import InputError
 from compactdiff.curate.code.languages import detect_language
 from compactdiff.curate.files import File
+from compactdiff.curate.grid import is_delimited
 from compactdiff.curate.log_lines import is_log
 from compactdiff.curate.readers.archives import archive_kind
-from compactdiff.curate.readers.delimited import is_delimited
 
 TextKind = Literal["html", "json", "csv", "log", "document", "code", "diff", "text"]
 BinaryKind = Literal["pdf", "docx", "xlsx", "image", "zip"]

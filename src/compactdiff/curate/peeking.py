@@ -1,26 +1,33 @@
 """`peek`: a card for a file, then only the part that is asked for."""
 
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.audit.privacy import Mask
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import Fitted, check_budget, fit
+from compactdiff.curate.budget import Fitted, check_budget, fit, fits
 from compactdiff.curate.files import File
 from compactdiff.curate.kinds import TextKind, binary_kind, check_kind, text_kind
 from compactdiff.curate.readers import images
-from compactdiff.curate.readers.base import Reader, Span, parse_spans
-from compactdiff.curate.readers.choice import reader_for
-from compactdiff.curate.readers.gathering import gather
+from compactdiff.curate.readers.archives import ArchiveReader
+from compactdiff.curate.readers.base import Piece, Reader, Span, parse_spans
 from compactdiff.curate.readers.json_data import JsonReader
+from compactdiff.curate.readers.logs import LogReader
 from compactdiff.curate.readers.pdf import PdfReader
+from compactdiff.curate.readers.tables import CsvReader, SheetReader
+from compactdiff.curate.readers.text import CodeReader, PageReader, TextReader
+from compactdiff.curate.readers.word import docx_markdown
 from compactdiff.curate.result import Result, warning_lines
 from compactdiff.store.originals import original_id
 
 if TYPE_CHECKING:
     from compactdiff.store import Store
+
 
 DEFAULT_BUDGET = 4000
 _IMAGE_OPTIONS = ("region", "size")
@@ -183,3 +190,64 @@ def _rest(spans: list[Span]) -> str:
     return ",".join(
         [ends[0], *(f"{span.first}-{end}" for span, end in zip(spans[1:], ends[1:], strict=True))]
     )
+
+
+# Which reader reads which kind.
+
+_READERS: dict[str, type[Reader]] = {
+    "code": CodeReader,
+    "csv": CsvReader,
+    "html": PageReader,
+    "json": JsonReader,
+    "log": LogReader,
+    "pdf": PdfReader,
+    "zip": ArchiveReader,
+}
+
+
+def reader_for(file: File, kind: str, sheet: str | None, masking: Masking) -> Reader:
+    if kind == "xlsx":
+        return SheetReader(file, sheet, masking)
+    if kind == "docx":
+        file = File.of(docx_markdown(file), file.name)
+    return _READERS.get(kind, TextReader)(file, masking)
+
+
+# Take as many whole pieces of a file as a budget holds, and say where to go on from.
+
+
+def gather(pieces: Iterable[Piece], budget: int | None, mask: Callable[[str], str]) -> Fitted | None:
+    """None if there are no pieces. The rest of the file is not read."""
+    taken: list[Piece] = []
+    spent, next_check = 0, budget
+    for piece in pieces:
+        taken.append(piece)
+        if next_check and (spent := spent + count_text(piece.text) + 1) > next_check:
+            # The sum is only an estimate of what the pieces cost together.
+            if not fits(mask(_joined(taken)), budget):
+                break
+            next_check = spent * 5 // 4
+    if not taken:
+        return None
+    text = mask(_joined(taken))
+    if fits(text, budget):
+        return Fitted(text)
+
+    def ending_before(place: int) -> str:
+        return f"{mask(_joined(taken[:place]))}\n[more follows; go on with {taken[place].resume}]"
+
+    place = bisect_left(range(1, len(taken)), True, key=lambda place: not fits(ending_before(place), budget))
+    if not place:
+        return fit(text, budget, hint="give a larger budget")
+    return Fitted(ending_before(place), (f"the rest, from {taken[place].resume}, to fit the budget",))
+
+
+def _joined(pieces: list[Piece]) -> str:
+    parts: list[str] = []
+    heading = ""
+    for piece in pieces:
+        if piece.heading != heading:
+            heading = piece.heading
+            parts += "\n", heading
+        parts += "" if piece.joined else "\n", piece.text
+    return "".join(parts[1:])

@@ -13,8 +13,7 @@ from compactdiff.context.message import Message
 from compactdiff.context.tokens import TokenCounter, count_text
 from compactdiff.engine.bridge import in_a_thread
 from compactdiff.engine.driver import run, with_voices
-from compactdiff.engine.job import Job
-from compactdiff.engine.meter import Meter, count_tools
+from compactdiff.engine.job import Job, Meter, count_tools
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.choice import choose_strategy

@@ -4,16 +4,15 @@ import dataclasses
 from collections.abc import Sequence
 
 from compactdiff.config.settings import ToolSettings
+from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.message import Message
+from compactdiff.context.text import one_line
 from compactdiff.engine.cutting.plan import head_size
-from compactdiff.engine.handoff.parsing import is_handoff
-from compactdiff.engine.job import Job
-from compactdiff.engine.lineage import Lineage
-from compactdiff.engine.repair.fitting import repair
-from compactdiff.engine.repair.roles import filler_voice, is_filler
+from compactdiff.engine.handoff.format import is_handoff
+from compactdiff.engine.job import Job, Lineage
+from compactdiff.engine.repair import filler_voice, is_filler, repair
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
-from compactdiff.engine.strategies.running import proposal
 from compactdiff.facts.speakers import voices
 from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.attached import attached_text
@@ -63,7 +62,7 @@ def shrink(job: Job, strategy: BaseCompactor) -> tuple[Message, ...]:
     if editable != job.messages:
         job = dataclasses.replace(job, messages=editable)
         fits = job.meter.total(editable) <= job.budget
-    return tuple(repair(job, job.messages if fits else proposal(strategy, job)))
+    return tuple(repair(job, job.messages if fits else _proposal(strategy, job)))
 
 
 def leaving(job: Job, after: Sequence[Message]) -> tuple[list[Message], list[object]]:
@@ -90,3 +89,27 @@ def _is_stored(job: Job, message: Message) -> bool:
     """A copy that an earlier compaction cut had its original stored then."""
     source = job.lineage.source(message) or message
     return (source.text, source.calls) != (message.text, message.calls)
+
+
+# Run a strategy, and say so plainly when one that is not ours fails.
+
+
+def _proposal(strategy: BaseCompactor, job: Job) -> Sequence[Message]:
+    kind = type(strategy)
+    if kind.__module__.startswith("compactdiff."):
+        return strategy.shrink(job)
+    try:
+        proposed = list(strategy.shrink(job))
+    except CompactdiffError:
+        raise
+    except Exception as error:
+        cause = one_line(job.mask(f"{type(error).__name__}: {error}"))
+        raise InputError(
+            f"the strategy {kind.__name__} failed ({cause}); mend it, or choose another"
+        ) from error
+    if strays := [item for item in proposed if not isinstance(item, Message)]:
+        raise InputError(
+            f"the strategy {kind.__name__} returned a {type(strays[0]).__name__} among its messages; "
+            "have shrink return a list of compactdiff.Message"
+        )
+    return proposed

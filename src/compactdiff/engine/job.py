@@ -1,19 +1,102 @@
-"""One compaction, as a strategy is given it."""
+"""One compaction, as a strategy is given it: its messages, their sizes, and the originals of their copies."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
-from compactdiff.context.message import Message
+from compactdiff.context.message import Attachment, Message
 from compactdiff.context.text import has_chinese
-from compactdiff.engine.lineage import Lineage
-from compactdiff.engine.meter import Meter, count_images
-from compactdiff.formats.providers.attached import attached_text
+from compactdiff.context.tokens import TokenCounter, count_message, count_text
+from compactdiff.formats.providers.attached import Held, attached_text, held
 from compactdiff.models.chat import ChatModel
 from compactdiff.store.originals import original_id
+
+# Measure messages against a budget.
+
+# Providers price media by pixels, pages or seconds, never by the size of its base64. These are typical
+# sizes; in an agent loop the provider's reported usage corrects them.
+_MEDIA_TOKENS = {"image": 1100, "document": 1500, "audio": 500}
+
+
+class Meter:
+    """Counts tokens, and remembers each message's count."""
+
+    def __init__(self, count: TokenCounter = count_text) -> None:
+        self.text = count
+        self._sizes: dict[Message, int] = {}
+        self._attached: dict[Message, int] = {}
+
+    def message(self, message: Message) -> int:
+        size = self._sizes.get(message)
+        if size is None:
+            size = self._sizes[message] = count_message(message, self.text) + self.attached(message)
+        return size
+
+    def total(self, messages: Iterable[Message]) -> int:
+        return sum(map(self.message, messages))
+
+    def attached(self, message: Message) -> int:
+        """The part of its size that is an estimate: media, reasoning, and blocks that we do not read."""
+        if message.attachments and message not in self._attached:
+            self._attached[message] = sum(map(self.held, held(message)))
+        return self._attached.get(message, 0)
+
+    def held(self, part: Held) -> int:
+        return max(_MEDIA_TOKENS.get(part.attachment.kind, 1), self.text(part.text) + part.unread_tokens)
+
+
+def is_media(attachment: Attachment) -> bool:
+    return attachment.kind in _MEDIA_TOKENS
+
+
+def has_media(message: Message) -> bool:
+    return any(map(is_media, message.attachments))
+
+
+def count_images(messages: Iterable[Message]) -> int:
+    return sum(attachment.kind == "image" for message in messages for attachment in message.attachments)
+
+
+def count_tools(tools: Sequence[Any], count: TokenCounter) -> int:
+    """Tool definitions count as their JSON."""
+    return count(json.dumps(tools, ensure_ascii=False, default=str)) if tools else 0
+
+
+# Trace a changed copy of a message back to the original.
+
+
+class Lineage:
+    """A copy is known if `changed` made it, or by the provider's item that it shares with the original."""
+
+    def __init__(self, originals: Iterable[Message] = ()) -> None:
+        self._sources: dict[Hashable, Message] = {}
+        self.add(originals)
+
+    def add(self, messages: Iterable[Message]) -> None:
+        """Those that are no copies become originals."""
+        for message in messages:
+            if self._sources.setdefault(message, message) is message and message.raw is not None:
+                self._sources.setdefault(_place(message), message)
+
+    def changed(self, message: Message, **changes: Any) -> Message:
+        copy = replace(message, **changes)
+        if source := self.source(message):
+            self._sources[copy] = source
+        return copy
+
+    def source(self, message: Message) -> Message | None:
+        """The message itself if it is an original; None if it is new."""
+        return self._sources.get(message) or self._sources.get(_place(message))
+
+
+def _place(message: Message) -> Hashable:
+    return id(message.raw), message.role, message.call_id
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from compactdiff.config.settings import ModelSettings
 from compactdiff.context.message import Message
 from compactdiff.engine.driver import run
-from compactdiff.engine.handoff.parsing import is_handoff
+from compactdiff.engine.handoff.format import is_handoff
 from compactdiff.engine.job import Job
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.formats.snapshots import parse_snapshot

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from compactdiff.config.patterns import matches
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
-from compactdiff.engine.handoff.formulas import DEFINES
 from compactdiff.facts.tools import results_of
+from compactdiff.text.cues import DEFINES
 from compactdiff.text.sentences import sentence_spans
 
 _OPENING_TAG = re.compile(r"""<retain(?:\s+level\s*=\s*["'“”]?(high|normal)["'“”]?)?\s*>""", re.IGNORECASE)

@@ -1,10 +1,13 @@
 """Run a compactor function through a scenario, generation after generation."""
 
+import pkgutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,8 +20,7 @@ from compactdiff.context.message import Message
 from compactdiff.context.report import CompactionReport, Report
 from compactdiff.context.session import Compaction, Session
 from compactdiff.engine.bridge import Bridge
-from compactdiff.evaluate.calling import called
-from compactdiff.evaluate.fetching import Recall, is_recalled
+from compactdiff.evaluate.keywords import Recall, is_recalled
 from compactdiff.evaluate.probes import Question
 from compactdiff.evaluate.scenarios import Scenario, read_history
 from compactdiff.evaluate.scenarios.script import Script
@@ -50,8 +52,8 @@ def run_trials(
     recall = recall or getattr(getattr(compactor, "__self__", compactor), "recall", None)
     keywords = list(dict.fromkeys([*plan.keywords, *plan.settings.watch.keywords]))
     bridge = Bridge()
-    compact = partial(called, bridge, "the compactor", compactor)
-    fetch = partial(called, bridge, "the recall function", recall) if recall else None
+    compact = partial(_called, bridge, "the compactor", compactor)
+    fetch = partial(_called, bridge, "the recall function", recall) if recall else None
     for number in range(1, scenario.trials + 1):
         script = Script(scenario, number, history, keywords, plan.settings.keep)
         trial = _run_trial(f"trial {number}", compact, fetch, script, scenario, plan)
@@ -122,3 +124,31 @@ def _without_filler(compaction: CompactionReport, own: str) -> CompactionReport:
     ]
     rate = None if compaction.hidden_summary else loss_rate(facts)
     return replace(compaction, facts=facts, findings=tuple(findings), loss_rate=rate, loss_by_content_type=())
+
+
+# Call the user's functions, whether or not they are async and whether or not a loop is running.
+
+
+def load_function(name: str) -> Callable[[Any], Any]:
+    """Import MODULE:FUNCTION from the current folder or an installed package. MODULE may be a file."""
+    module, _, attribute = name.rpartition(":")
+    if not (module and attribute):
+        raise InputError(f"{name!r} names no function; write it as MODULE:FUNCTION")
+    sys.path.insert(0, str(Path.cwd()))
+    if module.endswith(".py"):
+        sys.path.insert(0, str(Path(module).parent.absolute()))
+        module = Path(module).stem
+    try:
+        function: Callable[[Any], Any] = pkgutil.resolve_name(f"{module}:{attribute}")
+    except Exception as error:
+        raise InputError(f"cannot load {name}: {error!r}; check the name and the folder") from error
+    if not callable(function):
+        raise InputError(f"{name} is not a function; name one that takes a list of messages")
+    return function
+
+
+def _called(bridge: Bridge, what: str, function: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return bridge.call(function, argument)
+    except Exception as error:
+        raise InputError(f"{what} raised {error!r}; mend that and run it again") from error

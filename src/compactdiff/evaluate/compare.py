@@ -18,7 +18,7 @@ from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
 from compactdiff.engine.api import compact
 from compactdiff.engine.driver import with_voices
-from compactdiff.engine.meter import Meter
+from compactdiff.engine.job import Meter
 from compactdiff.engine.strategies.choice import choose_strategy
 from compactdiff.evaluate.costs import Cost, Prices, Spent, cost
 from compactdiff.evaluate.hindsight import Hindsight, Survival
@@ -208,3 +208,15 @@ class _Bench:
             answers=answers,
             cost=cost(self.compaction.before, after, spent, self.prices, self.requests, self.meter),
         )
+
+
+# A comparison again at other budgets, which gives each strategy a survival curve.
+
+_FACTORS = (0.25, 0.5, 2)
+
+
+def at_other_budgets(comparison: Comparison, session: Session, settings: Settings) -> list[Comparison]:
+    """Only the strategies that call no model are run again, so this costs nothing but time."""
+    names = [o.name for o in comparison.outcomes if o.source == "strategy" and not o.uses_model]
+    budgets = {int(comparison.budget * factor) for factor in _FACTORS} - {0}
+    return [compare(session, settings, budget=budget, strategies=names) for budget in budgets if names]

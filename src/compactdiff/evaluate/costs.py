@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from compactdiff.context.message import Message
-from compactdiff.engine.meter import Meter
+from compactdiff.engine.job import Meter
 
 
 class Prices(Struct, frozen=True, kw_only=True):

@@ -15,8 +15,7 @@ from compactdiff.context.text import shorten
 from compactdiff.facts.answers import answers_in, referred_to
 from compactdiff.facts.speakers import outputs
 from compactdiff.facts.state import Item, find_state
-from compactdiff.facts.tools import Step, tool_steps
-from compactdiff.facts.tools.steps import action_step, without_action
+from compactdiff.facts.tools import Step, action_step, tool_steps, without_action
 from compactdiff.text.cues import STAMP
 
 Speech = Literal["said", "chose", "answer", "progress", "asked", "injected", "summary", "system"]

@@ -9,14 +9,6 @@ from msgspec.structs import replace
 
 from compactdiff.context.fact import LIKELY, Fact
 from compactdiff.context.message import Message
-from compactdiff.facts.withdrawals import (
-    SAME,
-    announces_a_change,
-    as_withdrawal,
-    switches_sides,
-    switches_to_a_rival,
-    withdraws,
-)
 from compactdiff.facts.wording.changes import changes
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.overlap import Overlap
@@ -136,8 +128,8 @@ class _Linker:
                     old.repeat(replace(old.fact, message=index))
 
     def _withdraw(self, sentence: str, last: _Instruction | None, index: int) -> None:
-        statement = as_withdrawal(sentence)
-        withdrawn = [old for old in self._related(statement) if withdraws(statement, old.statement)]
+        statement = _as_withdrawal(sentence)
+        withdrawn = [old for old in self._related(statement) if _withdraws(statement, old.statement)]
         if last and statement.has("lifted") and not statement.has("not") and _opens_bare(statement.text):
             withdrawn.append(last)
         for instruction in withdrawn:
@@ -146,7 +138,7 @@ class _Linker:
             self._withdrawals.add(sentence)
 
     def add(self, fact: Fact, *, is_linked: bool) -> None:
-        if fact.text in self._withdrawals and as_withdrawal(fact.text).has("lifted", "free"):
+        if fact.text in self._withdrawals and _as_withdrawal(fact.text).has("lifted", "free"):
             fact = replace(fact, weight=min(fact.weight, _WITHDRAWAL_WEIGHT), grounds=None)
         new = _Instruction(fact, read(fact.text))
         if fact.role != "user":
@@ -242,21 +234,21 @@ def _quotes(sentence: str, statement: Statement, old: _Instruction) -> bool:
 
 
 def _repeats(overlap: Overlap) -> bool:
-    if overlap.coverage < SAME or overlap.shared < 1.5 or changes(overlap):
+    if overlap.coverage < _SAME or overlap.shared < 1.5 or changes(overlap):
         return False
     back = Overlap(overlap.found, overlap.said)
-    return back.coverage >= SAME and not changes(back)
+    return back.coverage >= _SAME and not changes(back)
 
 
 def _replaces(overlap: Overlap, new: Fact) -> bool:
     """Whether the same matter is now settled another way. "Nor that file" adds; it does not replace."""
     if overlap.found.mood == "report":  # "you didn't run the tests" is a complaint
         return False
-    if switches_sides(overlap.found, overlap.said):
+    if _switches_sides(overlap.found, overlap.said):
         return True
-    if new.kind != "request" and switches_to_a_rival(overlap.found, overlap.said):
+    if new.kind != "request" and _switches_to_a_rival(overlap.found, overlap.said):
         return True
-    announced = announces_a_change(new.text)
+    announced = _announces_a_change(new.text)
     added = [mention for mention in overlap.added if mention.is_telling]
     if len(added) > 1 and not announced:
         return False
@@ -265,7 +257,7 @@ def _replaces(overlap: Overlap, new: Fact) -> bool:
         return False
     left = [mention for mention in overlap.missing if mention.is_telling]
     if "polarity" in aspects:
-        return overlap.coverage >= SAME and len(added) <= 1 + announced
+        return overlap.coverage >= _SAME and len(added) <= 1 + announced
     if "number" in aspects:
         # Bans add up: "never use port 80" stands beside "never use port 443". A new limit replaces.
         adds_a_ban = overlap.found.has("not") and not (overlap.found.bounds or announced)
@@ -294,3 +286,90 @@ def _asks_for_what_was_held(overlap: Overlap) -> bool:
         and bool(held)
         and asked.issuperset(held)
     )
+
+
+# Tell whether a later sentence takes an instruction back.
+
+_SAME = 0.7
+"""The share of its terms from which one sentence is on the matter of another."""
+
+_FROM_NOW = re.compile(
+    r"\b(?:now|any ?more|no longer|after all|actually|instead|switch|change of plans?)\b"
+    r"|了\W*$|现在|改[成为用]|换成|还是",
+    re.I,
+)
+_SECOND_THOUGHTS = re.compile(
+    r"\b(?:actually|instead|after all|change of plans?|from now on)\b|还是|以后", re.I
+)
+_CANCELS = re.compile(
+    r"(?:\w+,? ){0,2}?(?:ignore|scrap|drop|cancel|forget|remove|lift|withdraw) (?:the|my|that) "
+    r"(?:(?:earlier|previous|last) )?(.{0,40}?)"
+    r"\b(?:rule|instruction|requirement|restriction|constraint|limit|ban)s?\b(.{0,60})"
+    r"|(?:\w{1,3}，|请)?(?:取消|撤销|去掉|忽略|忘掉)(?:之前|刚才)?(.{1,30}?)(?:这条|那条)?(?:要求|规则|规定|限制)()",
+    re.I,
+)
+_IS_NOW = re.compile(r"([^,.]{3,60} (?:is|are)) now ([^,]{0,3}\d)", re.I)
+_ELSEWHERE = re.compile(r"\b(?:outside|other|anywhere|elsewhere)\b|[以之]外|其[他它]|别的", re.I)
+
+
+def _announces_a_change(text: str) -> bool:
+    return _FROM_NOW.search(text) is not None
+
+
+def _as_withdrawal(sentence: str) -> Statement:
+    """The statement of a sentence, with "drop the rule on X" read as "never mind X"."""
+    cancelled = _CANCELS.match(sentence)
+    return read("never mind " + " ".join(filter(None, cancelled.groups())) if cancelled else sentence)
+
+
+def _withdraws(later: Statement, earlier: Statement) -> bool:
+    """Whether `later` calls `earlier` off, or from now on allows what it forbade or waives what it asked."""
+    if later.has("question"):
+        return False
+    if not later.has("lifted", "free"):
+        return _gives_a_new_figure(later, earlier)
+    if earlier.has("only") and _ELSEWHERE.search(later.text) and not later.has("not"):
+        return _announces_a_change(later.text) and Overlap(earlier, later).coverage >= _SAME
+    overlap = Overlap(later, earlier)
+    if overlap.coverage < _SAME or overlap.shared < 0.9:
+        return False
+    if later.has("lifted"):
+        # A ban may be quoted in calling it off; any other "not" denies the calling off.
+        return not read(later.text.lower().replace(earlier.text.lower().rstrip(".!。！"), " ")).has("not")
+    waives = later.has("not") and any(pair.found.polarity == "conditional" for pair in overlap.pairs)
+    reverses = any(change.aspect == "polarity" for change in changes(Overlap(earlier, later)))
+    return (waives or reverses) and _announces_a_change(later.text)
+
+
+def _switches_sides(later: Statement, earlier: Statement) -> bool:
+    """Whether it now takes the very alternative that "X, not Y" had ruled out."""
+    if not _announces_a_change(later.text) or later.has("question", "report"):
+        return False
+    chosen = _chosen(earlier)
+    return any(
+        (pair.said.polarity, pair.found.polarity) == ("denied", "affirmed")
+        and not chosen.isdisjoint(lexicon().rivals.get(pair.said.term.key, ()))
+        for pair in Overlap(earlier, later).pairs
+    )
+
+
+def _switches_to_a_rival(later: Statement, earlier: Statement) -> bool:
+    """As "actually, switch to Postgres" does for "use MySQL for the data": it names no other matter."""
+    named = [mention for mention in later.mentions if mention.is_telling]
+    if len(named) != 2 or not _SECOND_THOUGHTS.search(later.text) or later.has("not", "question", "report"):
+        return False
+    verb, choice = named
+    rivals = lexicon().rivals.get(choice.term.key, ())
+    return bool(read("switch").alike(verb.term)) and not _chosen(earlier).isdisjoint(rivals)
+
+
+def _chosen(statement: Statement) -> set[str]:
+    return {sense for m in statement.mentions if m.polarity == "affirmed" for sense in m.term.senses}
+
+
+def _gives_a_new_figure(later: Statement, earlier: Statement) -> bool:
+    """As "the budget is now 80" does for "the budget is 50", and not for "keep the budget under 50"."""
+    figure = _IS_NOW.match(later.text)
+    if not figure or not flatten(earlier.text).startswith(flatten(figure[1])):
+        return False
+    return any(change.aspect == "number" and change.sure for change in changes(Overlap(earlier, later)))

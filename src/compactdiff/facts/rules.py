@@ -1,18 +1,25 @@
-"""How far a sentence's wording shows that it is meant to last."""
+"""Cut what was typed into statements, and tell how far the wording of each shows that it is meant to last."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from compactdiff.context.fact import LIKELY, SURE, Grounds
 from compactdiff.context.text import has_chinese
-from compactdiff.facts.instructions.grammar import simplified
-from compactdiff.facts.instructions.ranker import chances
-from compactdiff.facts.instructions.statements import RUN_ON, Statement, statements
-from compactdiff.facts.instructions.voice import typed_lines
+from compactdiff.facts.ranker import chances, simplified, size_of
+from compactdiff.facts.speakers import Line, typed_lines
 from compactdiff.text.cues import DONT, REASON
 from compactdiff.text.names import names_in
-from compactdiff.text.sentences import length, opening_clause, sentence_spans
+from compactdiff.text.sentences import (
+    LIST_ITEM,
+    clause_spans,
+    length,
+    opening_clause,
+    sentence_spans,
+    sentences,
+)
 from compactdiff.text.terms import terms
 
 _CUE = re.compile(
@@ -83,6 +90,15 @@ def standing_chance(sentence: str) -> float:
     return chances(sentence).stands
 
 
+class Statement(NamedTuple):
+    text: str
+    """A sentence, or some of its clauses."""
+    line: Line
+    lead_in: str
+    """The words that introduce the list it stands in, if any."""
+    setting: tuple[str, ...]
+
+
 @lru_cache(maxsize=1024)
 def typed_statements(words: str) -> tuple[Statement, ...]:
     """A rule is parted from the task to which it is chained."""
@@ -134,7 +150,7 @@ def _is_a_named_ban(text: str) -> bool:
 def _parts_from_its_task(clauses: list[str]) -> list[bool]:
     """Which clauses are no more than a task, if another is likely to stand; in a run-on, all the unlikely."""
     read = [chances(clause) for clause in clauses]
-    if sum(map(length, clauses)) > RUN_ON:
+    if sum(map(length, clauses)) > _RUN_ON:
         return [each.stands < _BAN_FROM for each in read]
     has_rule = any(each.stands >= LIKELY for each in read)
     return [has_rule and each.stands < _ONLY_A_TASK and each.asks >= SURE for each in read]
@@ -147,3 +163,53 @@ def _with_reason(line: str, words: str) -> str:
             has_reason = _GIVES_A_REASON.match(line, following) and last - start < _LONGEST
             return line[start : last if has_reason else end]
     return words
+
+
+# Cut what somebody wrote into statements, each with the setting in which it stands.
+
+_RUN_ON = 250
+_LONGEST_SENTENCE = 1_000
+
+Span = tuple[int, int]
+
+
+def statements(
+    message: str, lines: Sequence[Line], apart: Callable[[list[str]], list[bool]] | None = None
+) -> list[Statement]:
+    """A sentence stays whole, as a rule's reason and scope help to judge it, unless it runs on.
+
+    It is also cut round those of its clauses that `apart` picks.
+    """
+    found: list[Statement] = []
+    lead_in, size = "", size_of(message)
+    for line in lines:
+        cut = (sentence[:_LONGEST_SENTENCE] for sentence in sentences(line.text))
+        said = [part for sentence in cut for part in _parts(sentence, apart)]
+        is_item = LIST_ITEM.match(line.text) is not None
+        setting = (size, *["item"] * is_item, *["plan"] * line.in_plan)
+        if not line.text.startswith("#"):
+            found += (Statement(text, line, lead_in if is_item else "", setting) for text in said)
+        if not is_item:
+            introduces = line.text.startswith("#") or line.text.rstrip("*").endswith((":", "："))
+            lead_in = said[-1] if said and introduces else ""
+    for at, place in ((0, "first"), (-1, "last")) if len(found) > 1 else ():
+        found[at] = found[at]._replace(setting=(*found[at].setting, place))
+    return found
+
+
+def _parts(sentence: str, apart: Callable[[list[str]], list[bool]] | None) -> Iterator[str]:
+    clauses = list(clause_spans(sentence))
+    picked = apart([sentence[start:end] for start, end in clauses]) if apart and len(clauses) > 1 else []
+    for _, run in groupby(clauses, dict(zip(clauses, picked, strict=False)).get):
+        yield from (sentence[start:end] for start, end in _packed(sentence, list(run)))
+
+
+def _packed(sentence: str, clauses: list[Span]) -> Iterator[Span]:
+    """Join neighbouring clauses, as far as they stay short of a run-on."""
+    start, end = clauses[0]
+    for next_start, next_end in clauses[1:]:
+        if length(sentence[start:next_end]) > _RUN_ON:
+            yield start, end
+            start = next_start
+        end = next_end
+    yield start, end

@@ -13,9 +13,8 @@ from compactdiff.context.text import fenced, one_line
 from compactdiff.context.tokens import TokenCounter
 from compactdiff.facts.answers import asks_the_user
 from compactdiff.facts.reading import Reading, Speech
-from compactdiff.facts.tools import Step
+from compactdiff.facts.tools import Step, is_search
 from compactdiff.facts.tools.shapes import bare_output, decoded, edits_of, title, viewed_file
-from compactdiff.facts.tools.use import is_search
 from compactdiff.text.records import GAP
 
 _SPEAKERS: dict[Speech, str] = {

@@ -10,6 +10,8 @@ REASON = (
     r"|因为|由于|原因|否则|不然|以免)"
 )
 """How a sentence opens that explains the one before it."""
+DEFINES = r"[ *`”]{0,3}(?:[=＝]|(?:is defined as|means|refers to|stands for)\b|是指|指的是|定义为|等于)"
+"""What follows a term where it is being defined."""
 
 _ADMITS = (
     r"(?:^\W*|[,;:—] ?)(?:(?:a |small |quick |one )?correction\b|I meant\b|scratch that|make that\b)"

@@ -11,7 +11,7 @@ from compactdiff.audit.turns import opening
 from compactdiff.context.findings import FindingCode
 from compactdiff.context.report import Finding
 from compactdiff.context.text import has_chinese, shorten
-from compactdiff.facts.noise import is_noise
+from compactdiff.facts.declared import is_noise
 from compactdiff.facts.reading import Reading
 from compactdiff.text.sentences import sentences
 from compactdiff.text.terms import stem, terms

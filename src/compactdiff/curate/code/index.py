@@ -6,20 +6,23 @@ import re
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from compactdiff.curate.code.chunks import Chunk, chunks
+from compactdiff.config.loading import home_folder
 from compactdiff.curate.code.files import SkippedFileError, read_source, walk
 from compactdiff.curate.code.languages import detect_language
 from compactdiff.curate.code.syntax import Definition, definitions
 from compactdiff.curate.code.terms import terms
 from compactdiff.curate.result import counted
+from compactdiff.curate.roots import Location, existing_folder
 
-VERSION = 1
+_VERSION = 1
 """Goes up with any change to the tables, the chunks or the terms, stemming included."""
 
 # FTS5 only keeps the postings. Its own ranking cannot pool a file's chunks, or weigh a term's variants.
@@ -39,6 +42,24 @@ _CLOCK_TICK = 2 * 10**9
 """In nanoseconds, on the coarsest file systems. A file written twice within one keeps its times."""
 _COMMENT_LINE = re.compile(r"\s*(?:#(?!\[)|//|/?\*[ *])")
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
+
+
+class Chunk(NamedTuple):
+    """Lines count from 1."""
+
+    first_line: int
+    last_line: int
+    reach: int
+    """The last line that a snippet which starts in this chunk may take."""
+    name: str = ""
+    """Of the definition that it is part of. So are the fields below."""
+    owner: str = ""
+    role: str = ""
+    line: int = 0
+
+    @property
+    def has_signature(self) -> bool:
+        return self.first_line <= self.line <= self.last_line
 
 
 class Place(NamedTuple):
@@ -160,3 +181,98 @@ def _stamp(status: os.stat_result, settled: int) -> str | None:
     if status.st_mtime_ns > settled:
         return None
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+# Divide a file into chunks: each definition with its comments, and the passages between them.
+
+_USUAL, _LONGEST = 900, 1800
+"""In characters. A chunk ends at the first blank line past the usual size."""
+
+
+def chunks(lines: Sequence[str], definitions: Sequence[Definition]) -> Iterator[Chunk]:
+    """Every line with text is in exactly one, which belongs to the innermost definition around it."""
+    holders: list[Definition | None] = [None] * (len(lines) + 1)
+    for definition in definitions:
+        for number in range(definition.first_line, definition.last_line + 1):
+            outer = holders[number]
+            if outer is None or outer.line < definition.first_line or number > outer.line:
+                holders[number] = definition
+    for holder, run in groupby(range(1, len(lines) + 1), key=holders.__getitem__):
+        numbers = list(run)
+        for first, last in _pieces(lines, numbers):
+            if holder is None:
+                yield Chunk(first, last, numbers[-1])
+            else:
+                yield Chunk(
+                    first, last, holder.last_line, holder.name, holder.owner, holder.role, holder.line
+                )
+
+
+def _pieces(lines: Sequence[str], numbers: list[int]) -> Iterator[tuple[int, int]]:
+    first = last = size = 0
+    for number in numbers:
+        length = len(lines[number - 1].strip())
+        if size > (_LONGEST if length else _USUAL):
+            yield first, last
+            size = 0
+        if length:
+            first, last, size = first if size else number, number, size + length
+    if size:
+        yield first, last
+
+
+# Where an index is kept: a private file in the user's home, or else in memory.
+
+Answer = TypeVar("Answer")
+
+_LOCK_WAIT = 10
+_UNUSED_FOR = 30 * 24 * 3600
+
+
+def with_index(folder: Location, use: Callable[[Index], Answer]) -> Answer:
+    """Call `use` with a fresh index. Damage shows only on reading, so it may be called a second time."""
+    root = existing_folder(folder)
+    path = _index_file(root)
+    if path:
+        try:
+            return _use(path, root, use)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                _remove(path)
+        except (sqlite3.DatabaseError, msgspec.DecodeError):
+            _remove(path)
+    return _use(":memory:", root, use)
+
+
+def _use(path: Location, root: Path, use: Callable[[Index], Answer]) -> Answer:
+    with closing(sqlite3.connect(path, timeout=_LOCK_WAIT, isolation_level=None)) as database:
+        index = Index(database, root)
+        index.refresh()
+        return use(index)
+
+
+def _index_file(root: Path) -> Path | None:
+    key = hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
+    try:
+        home = home_folder()
+        folder = home / "cache" / "index"
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = folder / f"{key}.v{_VERSION}.sqlite"
+        if not path.exists():
+            _remove_unused(folder)
+        path.touch(mode=0o600)
+    except OSError:
+        return None
+    return path
+
+
+def _remove_unused(folder: Path) -> None:
+    for path in folder.glob("*.sqlite"):
+        if path.stat().st_mtime < time.time() - _UNUSED_FOR:
+            _remove(path)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

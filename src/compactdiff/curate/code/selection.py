@@ -1,17 +1,20 @@
 """`select`: the few snippets of a repository that answer a question or define a symbol."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import find_secrets
 from compactdiff.context.tokens import count_text
 from compactdiff.curate.budget import check_budget, fit, fits
-from compactdiff.curate.code.embeddings import rerank
-from compactdiff.curate.code.query import check_query
-from compactdiff.curate.code.search import Search, search
-from compactdiff.curate.code.snippets import Snippet
+from compactdiff.curate.code.files import SkippedFileError, read_source
+from compactdiff.curate.code.index import with_index
+from compactdiff.curate.code.ranking import Clue, Hit, check_query, rank
+from compactdiff.curate.code.snippets import Snippet, cut_snippet
 from compactdiff.curate.code.subagent import explore, named_model
 from compactdiff.curate.result import Result, counted
 from compactdiff.curate.roots import Location, existing_folder
@@ -61,13 +64,13 @@ def select(
         snippets = searched(words).snippets(tokens)
         if local is None:
             return list(islice(snippets, count))
-        return rerank(words, list(islice(snippets, max(count, _RERANKED))), local)[:count]
+        return _rerank(words, list(islice(snippets, max(count, _RERANKED))), local)[:count]
 
     snippets = explore(query, root, top, model, find) if model else find(query, top)
     return _selection(snippets, searched(query), budget)
 
 
-def _selection(snippets: list[Snippet], found: Search, budget: int | None) -> Selection:
+def _selection(snippets: list[Snippet], found: "Search", budget: int | None) -> Selection:
     """Over the budget, the longest snippet gives up its last line, until short ones have to go whole."""
     matching = {hit.path for hit in found.hits}
     kept = list(snippets)
@@ -92,3 +95,61 @@ def _text(snippets: Sequence[Snippet], matching: set[str]) -> str:
         return "[no match fits; allow more tokens]" if matching else "[nothing matches; try other words]"
     notice = [f"[left out: {what}]" for what in _other_files(snippets, matching)]
     return "\n\n".join([*map(str, snippets), *notice])
+
+
+# From a query to snippets, in the order of their rank.
+
+
+class Search(NamedTuple):
+    folder: Path
+    hits: list[Hit]
+    clues: list[Clue]
+    skipped: list[str]
+
+    def snippets(self, cap: int) -> Iterator[Snippet]:
+        """No two share a line or say the same. Files are read only as their turn comes."""
+        lines_of = cache(self._lines)
+        barred = cache(lambda path: _lines_of_keys(lines_of(path)))
+        texts: set[str] = set()
+        for hit in self.hits:
+            snippet = cut_snippet(hit, lines_of(hit.path), self.clues, cap, barred(hit.path))
+            if snippet and snippet.text not in texts:
+                barred(hit.path).update(snippet.lines)
+                texts.add(snippet.text)
+                yield snippet
+
+    def _lines(self, path: str) -> list[str]:
+        try:
+            return read_source(self.folder / path).split("\n")
+        except SkippedFileError:  # It has gone or changed since it was indexed.
+            return []
+
+
+def _lines_of_keys(lines: list[str]) -> set[int]:
+    """Those of each secret that only an earlier line marks as one. In a snippet it might not be masked."""
+    text = "\n".join(lines)
+    numbers: set[int] = set()
+    first, counted = 1, 0
+    for start, end in find_secrets(text):
+        first, counted = first + text.count("\n", counted, start), start
+        if (breaks := text.count("\n", start, end)) or not find_secrets(lines[first - 1]):
+            numbers.update(range(first, first + breaks + 1))
+    return numbers
+
+
+def search(query: str, folder: Path) -> Search:
+    return with_index(folder, lambda index: Search(folder, *rank(query, index), index.skipped()))
+
+
+# Reorder snippets by how near they are to a query in meaning.
+
+_HEAD_START, _HALVED_AT = 0.5, 5
+"""What the first place by words adds to a cosine, and the place at which half of that is left."""
+
+
+def _rerank(query: str, snippets: Sequence[Snippet], models: LocalModels) -> list[Snippet]:
+    """The order given still counts, as a model of sentences knows nothing of definitions or tests."""
+    texts = [f"{snippet.path}\n{snippet.text}" for snippet in snippets]
+    [nearest] = models.nearest([query], texts, len(texts))
+    scores = {place: cosine + _HEAD_START / (1 + place / _HALVED_AT) for place, cosine in nearest}
+    return [snippets[place] for place in sorted(scores, key=lambda place: -scores[place])]

@@ -1,4 +1,4 @@
-"""Find what a source file defines, with tree-sitter."""
+"""Find what a source file defines, with tree-sitter, and give it as an outline."""
 
 import re
 from bisect import bisect_right
@@ -16,6 +16,7 @@ from compactdiff.curate.cuts import shortened
 if TYPE_CHECKING:
     import tree_sitter
     from tree_sitter import Node
+
 
 _ROLES = ("type", "function", "block", "value")
 _LONGEST_SIGNATURE, _LONGEST_VALUE = 200, 80
@@ -150,3 +151,17 @@ def _type_name(node: "Node") -> str:
     """`Queue`, from `(q *Queue[T])` or `crate::Queue<T>`."""
     words = re.findall(r"\w+", re.split(r"[<\[]", _text(node), maxsplit=1)[0])
     return words[-1] if words else ""
+
+
+# A source file as its signatures.
+
+
+def outline(text: str, language: str) -> str:
+    """One line for each definition, with its line numbers. Empty if the text defines nothing."""
+    return "\n".join(map(outline_line, definitions(text, language)))
+
+
+def outline_line(definition: Definition) -> str:
+    first, last = definition.line, definition.last_line
+    span = f"{first}-{last}" if last > first else str(first)
+    return f"{'  ' * definition.depth}{span}: {definition.signature}"

@@ -1,7 +1,7 @@
 """Code: its outline, if that was asked for."""
 
 from compactdiff.curate.code.languages import detect_language
-from compactdiff.curate.code.outline import outline
+from compactdiff.curate.code.syntax import outline
 from compactdiff.curate.filters.request import Filtered, Request
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from compactdiff.curate.filters.request import Filtered, Request
+from compactdiff.curate.filters.request import MATCH, Filtered, Request, relevance
 from compactdiff.curate.log_lines import (
     PASSED,
     TIME,
@@ -17,7 +17,6 @@ from compactdiff.curate.log_lines import (
     visible,
     with_words_as_variables,
 )
-from compactdiff.curate.relevance import MATCH, relevance
 from compactdiff.curate.result import counted
 
 _FEWEST_FOLDED = 4

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from compactdiff.curate.columns import Decimal, describe, is_id_name, is_missing, outliers
+from compactdiff.curate.filters.request import MATCH, relevance
 from compactdiff.curate.log_lines import is_error, pattern
-from compactdiff.curate.relevance import MATCH, relevance
 
 LONG = 50
 """A table with more rows is sampled."""

@@ -14,8 +14,7 @@ from compactdiff.curate.columns import is_id_name
 from compactdiff.curate.files import File
 from compactdiff.curate.filters.request import Filtered, Request
 from compactdiff.curate.filters.rows import Rows
-from compactdiff.curate.readers.delimited import csv_grid
-from compactdiff.curate.readers.grid import Grid, csv_line
+from compactdiff.curate.grid import Grid, csv_grid, csv_line
 from compactdiff.curate.result import counted
 
 

@@ -14,7 +14,7 @@ from compactdiff.curate.extras import library
 from compactdiff.curate.files import File
 from compactdiff.curate.filters.documents import without_running_lines
 from compactdiff.curate.readers.base import Piece, Reader, Span, keyword_pattern
-from compactdiff.curate.readers.prose import evenly, lead
+from compactdiff.curate.readers.text import evenly, lead
 from compactdiff.curate.result import counted
 
 _PDFIUM = threading.RLock()

@@ -9,9 +9,8 @@ from compactdiff.context.masking import Masking
 from compactdiff.curate.columns import describe
 from compactdiff.curate.cuts import preview
 from compactdiff.curate.files import File
+from compactdiff.curate.grid import DELIMITERS, Grid, csv_grid, csv_line
 from compactdiff.curate.readers.base import Piece, Reader, Span
-from compactdiff.curate.readers.delimited import DELIMITERS, csv_grid
-from compactdiff.curate.readers.grid import Grid, csv_line
 from compactdiff.curate.readers.workbook import Workbook, column_number
 from compactdiff.curate.result import counted
 

@@ -1,15 +1,20 @@
-"""Text of any size, by line or by character."""
+"""Text of any size, by line or by character, with the shape of a document, source file or page."""
 
-from collections.abc import Iterator
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from compactdiff.context.errors import InputError
+from compactdiff.context.errors import InputError, MissingExtraError
 from compactdiff.context.text import lowered
 from compactdiff.curate.cuts import Uncut, preview, uncut_blocks
+from compactdiff.curate.filters.code import outline_of
+from compactdiff.curate.filters.pages import filter_page
+from compactdiff.curate.filters.request import Request
 from compactdiff.curate.readers.base import Piece, Reader, Span, parse_spans
-from compactdiff.curate.readers.prose import headings, section_leads
 from compactdiff.curate.result import counted
 
 LARGEST_PARSED = 8 * 1024**2
@@ -56,7 +61,7 @@ class TextReader(Reader):
 
     def structure(self) -> list[str]:
         lines = Uncut(self.whole or self.file.opening, self.masking).part().split("\n")
-        found = list(headings(lines))
+        found = list(_headings(lines))
         if len(found) < 2:
             filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
             return [f"{number}: {preview(line)}" for number, line in islice(filled, 3)]
@@ -68,7 +73,7 @@ class TextReader(Reader):
     def summary(self, budget: int | None) -> str:
         if self.whole is None:
             raise InputError(f"{self.file.name} is too large to summarise; give lines or a keyword")
-        return section_leads(Uncut(self.whole, self.masking).part(), budget and max(budget // 50, 1))
+        return _section_leads(Uncut(self.whole, self.masking).part(), budget and max(budget // 50, 1))
 
     def pieces(self, span: Span, keyword: str | None) -> Iterator[Piece]:
         wanted = lowered(keyword or "")
@@ -136,3 +141,103 @@ def _excerpts(line: Line, wanted: str) -> Iterator[Piece]:
         place = line.offset + start + 1
         yield Piece(f"{line.number}\t[from character {place}] {line.part(start, end)}", f"region={place}-")
         end -= len(wanted)
+
+
+# The shape of a document: its headings, and how its parts begin.
+
+_Item = TypeVar("_Item")
+_HEADING = re.compile(r"#{1,6} \S")
+_SENTENCES = re.compile(r".{30,}?(?:[.!?](?= )|[。！？])")
+_LEAD = 200
+
+
+def _headings(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Markdown headings with their line numbers."""
+    in_code = False
+    for number, line in enumerate(lines, 1):
+        in_code ^= line.startswith("```")
+        if not in_code and _HEADING.match(line):
+            yield number, line.strip()
+
+
+def lead(text: str) -> str:
+    """The first sentence that says something."""
+    start = preview(text, _LEAD)
+    sentence = _SENTENCES.match(start)
+    return sentence[0] if sentence else start
+
+
+def _section_leads(text: str, most: int | None) -> str:
+    """How each section begins, or each paragraph if there are no headings."""
+    lines = text.split("\n")
+    starts = [number for number, _ in _headings(lines)]
+    if len(starts) < 2:
+        apart = "\n\n" in text
+        starts = [
+            n
+            for n, line in enumerate(lines, 1)
+            if line.strip() and not (apart and n > 1 and lines[n - 2].strip())
+        ]
+    leads = []
+    for start, end in evenly(
+        list(zip(starts, [*starts[1:], len(lines) + 1], strict=False)), most or len(starts)
+    ):
+        first, *rest = lines[start - 1 : min(end - 1, start + 10)]
+        said = (
+            f"{preview(first, 100)} | {lead(' '.join(rest))}"
+            if _HEADING.match(first)
+            else lead(" ".join([first, *rest]))
+        )
+        leads.append(f"{start}: {said.removesuffix(' | ')}")
+    return "\n".join(leads)
+
+
+def evenly(items: Sequence[_Item], most: int) -> list[_Item]:
+    """At most `most`, from the first to the last."""
+    if len(items) <= most:
+        return list(items)
+    return [items[place * (len(items) - 1) // max(most - 1, 1)] for place in range(most)]
+
+
+# Source files, whose structure is their outline.
+
+_DEFINITIONS_SHOWN = 12
+
+
+class CodeReader(TextReader):
+    @cached_property
+    def _outline(self) -> str:
+        with suppress(MissingExtraError):  # Its first lines make a card too.
+            return outline_of(self.whole or "", self.file.name)
+        return ""
+
+    def structure(self) -> list[str]:
+        top = [preview(line, 100) for line in self._outline.splitlines() if not line.startswith(" ")]
+        more = len(top) - _DEFINITIONS_SHOWN
+        return (
+            top[:_DEFINITIONS_SHOWN] + [f"and {counted(more, 'more definition')}"] * (more > 0)
+            or super().structure()
+        )
+
+    def summary(self, budget: int | None) -> str:
+        return self._outline or super().summary(budget)
+
+
+# HTML files. Lines are those of the source; the summary is the main text.
+
+_TITLE = re.compile(r"<(title|h[12])\b[^<>]*+>(?:\s*+<[^<>/]*+>)*+([^<]++)", re.IGNORECASE)
+_TITLES_SHOWN = 8
+
+
+class PageReader(TextReader):
+    def structure(self) -> list[str]:
+        titles = _TITLE.findall(self.whole or self.file.opening)
+        lines = (
+            f"{tag.lower()}: {preview(html.unescape(text), 100)}" for tag, text in titles if text.strip()
+        )
+        return list(dict.fromkeys(lines))[:_TITLES_SHOWN]
+
+    def summary(self, budget: int | None) -> str:
+        return (
+            filter_page(self.whole, Request(self.file.name)).text if self.whole else super().summary(budget)
+        )

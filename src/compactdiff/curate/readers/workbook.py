@@ -10,8 +10,8 @@ from itertools import chain
 from compactdiff.context.errors import InputError
 from compactdiff.curate.extras import library
 from compactdiff.curate.files import File
+from compactdiff.curate.grid import Grid, csv_line
 from compactdiff.curate.readers.archives import open_archive
-from compactdiff.curate.readers.grid import Grid, csv_line
 
 _MOST_CELLS = 20_000_000
 _CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})""")

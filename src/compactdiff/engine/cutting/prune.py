@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.engine.cutting.plan import current_request, last_answer
-from compactdiff.engine.job import Job
+from compactdiff.engine.job import Job, count_images, has_media, is_media
 from compactdiff.engine.markers import is_marker, marker
-from compactdiff.engine.meter import count_images, has_media, is_media
 from compactdiff.engine.protection import protected_passages
 from compactdiff.facts.tools import Step, tool_steps
 from compactdiff.formats.providers.attached import attached_text

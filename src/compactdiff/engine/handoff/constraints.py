@@ -9,8 +9,8 @@ from compactdiff.engine.handoff.notes import USER_KINDS, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.protection import protected_passages
 from compactdiff.facts.corrections import withdrawn_rules
+from compactdiff.facts.declared import is_noise
 from compactdiff.facts.instructions import find_instructions
-from compactdiff.facts.noise import is_noise
 from compactdiff.facts.rules import unmistakable_rules
 
 

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.engine.cutting.plan import Plan
-from compactdiff.engine.handoff.labels import CHINESE, ENGLISH
+from compactdiff.engine.handoff.format import CHINESE, ENGLISH, is_handoff, read_handoff
 from compactdiff.engine.handoff.notes import Handoff, Note, NoteKind
-from compactdiff.engine.handoff.parsing import is_handoff, read_handoff
 from compactdiff.engine.job import Job
 from compactdiff.facts.reading import Reading, opens_a_turn
 

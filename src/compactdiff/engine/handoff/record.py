@@ -9,15 +9,14 @@ from msgspec.structs import replace
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 from compactdiff.engine.handoff.constraints import guidance_notes, protected_notes, rule_notes, system_notes
+from compactdiff.engine.handoff.format import OPENING, labels, with_folder, write_handoff
 from compactdiff.engine.handoff.known import Known
-from compactdiff.engine.handoff.labels import OPENING, labels
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Handoff, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.references import reference_notes
 from compactdiff.engine.handoff.selection import Coverage, Selection
 from compactdiff.engine.handoff.state import state_notes
 from compactdiff.engine.handoff.story import Story
-from compactdiff.engine.handoff.writing import with_folder, write_handoff
 from compactdiff.engine.job import Job
 from compactdiff.text.terms import terms
 

@@ -9,14 +9,11 @@ from msgspec.structs import replace
 
 from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, USER_KINDS, Note, NoteKind
 from compactdiff.engine.handoff.past import Past
-from compactdiff.facts.answers import is_passed_over
-from compactdiff.facts.instructions.replies import closing_question
-from compactdiff.facts.noise import is_noise
-from compactdiff.facts.state.changes import LEADS_TO
-from compactdiff.facts.state.jobs import has_ended
-from compactdiff.facts.state.runs import checks_in, overtakes
-from compactdiff.facts.work.files import find_files
-from compactdiff.facts.work.todos import called_off, is_todo_call
+from compactdiff.facts.answers import closing_question, is_passed_over
+from compactdiff.facts.declared import is_noise
+from compactdiff.facts.state import LEADS_TO, checks_in, has_ended, overtakes
+from compactdiff.facts.todos import called_off, is_todo_call
+from compactdiff.facts.work import find_files
 
 _TODOS: tuple[NoteKind, ...] = ("doing", "todo", "finished")
 _WEIGHTS: dict[NoteKind, float] = {

@@ -6,9 +6,8 @@ from itertools import accumulate
 
 from msgspec.structs import force_setattr, replace
 
-from compactdiff.context.text import one_line
-from compactdiff.engine.handoff.formulas import link_formulas
-from compactdiff.engine.handoff.labels import MARK
+from compactdiff.context.text import HAN, one_line
+from compactdiff.engine.handoff.format import MARK
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind, link
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.pieces import Form, Piece, pieces_of, size, undecorated
@@ -16,11 +15,12 @@ from compactdiff.engine.protection import without_tags
 from compactdiff.facts.answers import referred_to
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.corrections import find_corrections
-from compactdiff.facts.instructions.voice import typed_lines
-from compactdiff.facts.noise import is_noise
+from compactdiff.facts.declared import is_noise
+from compactdiff.facts.details import formula_spans
 from compactdiff.facts.reading import Said
 from compactdiff.facts.rules import standing_chance
-from compactdiff.text.cues import CHANGE, NOT
+from compactdiff.facts.speakers import typed_lines
+from compactdiff.text.cues import CHANGE, DEFINES, NOT
 from compactdiff.text.ranking import distinctness
 from compactdiff.text.records import GAP
 from compactdiff.text.sentences import is_question
@@ -86,7 +86,7 @@ class Story:
         if not self.is_chat:
             self._link_endings()
         self._link_corrections(told_apart)
-        link_formulas(self.notes)
+        _link_formulas(self.notes)
 
     @property
     def opening(self) -> list[Note]:
@@ -310,3 +310,39 @@ def _within_reach(said: list[Said], room: int) -> list[Said]:
             seen |= words
     between = sorted(sorted(news, key=news.__getitem__)[-_MOST_READ // 2 :])
     return [*said[:start], *(said[place] for place in between), *said[end:]]
+
+
+# Keep a formula together with the notes that say what its terms are.
+
+_DEFINED = re.compile(
+    rf"(?:^|[\n,，。：:;；.] ?|其中|这里的?|\b(?:where|and) )(?:[-*] )?[*`“]{{0,2}}(?i:the |our )?"
+    rf"((?:[A-Za-z]\w{{1,20}} ){{0,2}}[A-Za-z]\w{{1,20}}|[{HAN}]{{2,8}}?)"
+    rf"(?:{DEFINES}|(?: is|[为是]) ?[$¥€£]?\d)",
+    re.ASCII,
+)
+_OPERATOR = re.compile(r"[-+*/×÷]")
+_LONGEST_NOTE = 600
+_FORMULA_WORTH = 4
+
+
+def _link_formulas(notes: Sequence[Note]) -> None:
+    """A formula is worth more than other words, and needs the latest definition of each of its terms."""
+    formulas = {note: terms for note in notes if (terms := _right_sides(note))}
+    definitions = {
+        term.casefold(): note
+        for note in (notes if formulas else ())
+        for term in _DEFINED.findall(note.text[:_LONGEST_NOTE])
+    }
+    for note, terms in formulas.items():
+        link(note, *(definitions[term] for term in terms if term in definitions))
+        force_setattr(note, "value", note.value * (_FORMULA_WORTH if note.kind in USER_KINDS else 2))
+
+
+def _right_sides(note: Note) -> list[str]:
+    """The terms that the formulas of a note are made of."""
+    text = note.text
+    if len(text) > _LONGEST_NOTE or note.content_type == "code":
+        return []
+    sides = [re.split("[=＝]|[,，。;；\n]|\\. ", text[start:])[1] for start, _ in formula_spans(text)]
+    terms = (term for side in sides if _OPERATOR.search(side) for term in _OPERATOR.split(side))
+    return [term.strip(" ()（）.`").casefold() for term in terms]

@@ -10,10 +10,10 @@ import msgspec
 from compactdiff.context.message import Message
 from compactdiff.engine.bridge import Bridge, in_the_background
 from compactdiff.engine.driver import shrink
-from compactdiff.engine.handoff.parsing import is_handoff, read_handoff
+from compactdiff.engine.handoff.format import is_handoff, read_handoff
 from compactdiff.engine.job import Job
 from compactdiff.engine.loop.checkpoint import Checkpoint, Reading
-from compactdiff.engine.repair.roles import is_filler
+from compactdiff.engine.repair import is_filler
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.formats.providers.edits import fit_to_edit, is_sealed
 from compactdiff.store import Store, StoreError

@@ -10,9 +10,8 @@ from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message, Role, ToolCall, Voice
 from compactdiff.engine.cutting.plan import head_size
 from compactdiff.engine.driver import with_voices
-from compactdiff.engine.lineage import Lineage
-from compactdiff.engine.loop.history import Entry, History, digest, head_of, plain_copy
-from compactdiff.engine.loop.request import Request
+from compactdiff.engine.job import Lineage
+from compactdiff.engine.loop.history import Entry, History, Request, digest, head_of, plain_copy
 from compactdiff.formats.providers.edits import is_mid_item, without_cache_markers
 
 

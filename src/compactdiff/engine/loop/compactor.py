@@ -17,18 +17,15 @@ from compactdiff.context.session import Session
 from compactdiff.context.tokens import TokenCounter, count_text
 from compactdiff.engine.bridge import Bridge, in_a_thread
 from compactdiff.engine.driver import leaving, shrink
-from compactdiff.engine.job import Job
-from compactdiff.engine.loop.admission import Admission
+from compactdiff.engine.job import Job, Meter, count_tools
 from compactdiff.engine.loop.ahead import Ahead, Drafted
 from compactdiff.engine.loop.checkpoint import Reading
-from compactdiff.engine.loop.curation import Curation, ResultFilter, audit_curation, pipeline
-from compactdiff.engine.loop.history import History
+from compactdiff.engine.loop.curation import Admission, Curation, ResultFilter, audit_curation, pipeline
+from compactdiff.engine.loop.history import History, Request
 from compactdiff.engine.loop.journal import Journal
 from compactdiff.engine.loop.overflow import Attempts
 from compactdiff.engine.loop.pacing import Demand, Pacer
-from compactdiff.engine.loop.request import Request
 from compactdiff.engine.loop.views import View, Views
-from compactdiff.engine.meter import Meter, count_tools
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.choice import choose_strategy

@@ -1,6 +1,8 @@
 """Decide when a view is compacted and to what size, and learn from what the provider says of it."""
 
 import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -8,11 +10,109 @@ from msgspec.structs import asdict
 
 from compactdiff.config.settings import Settings, TriggerSettings
 from compactdiff.context.errors import InputError
-from compactdiff.engine.job import Job
-from compactdiff.engine.loop.gauge import Gauge, Size, is_too_few
+from compactdiff.context.message import Message
+from compactdiff.engine.cutting.plan import head_size, pinned_indices
+from compactdiff.engine.job import Job, Meter
 from compactdiff.engine.loop.journal import Journal
-from compactdiff.engine.loop.triggers import is_mostly_spent, target
+from compactdiff.engine.protection import protected_passages
+from compactdiff.engine.signals import density, idle_turns
+from compactdiff.facts.content_types import content_type
 from compactdiff.models.errors import ClassifiedError
+
+# How full the window is: our estimate, corrected by what the provider reports.
+
+_RESERVE = 20_000
+_RESERVE_SHARE = 0.125
+_STEEPEST = 2.0
+_CUT_BELOW = 0.65
+"""No tokenizer in use needs so few tokens for each of ours."""
+_TOO_SMALL_TO_TELL = 200
+_SMALLEST_WINDOW = 512
+_ONLY_THE_UNCACHED = 0.4
+
+
+class Size(NamedTuple):
+    """Our estimate of a request."""
+
+    tokens: int
+    attached_tokens: int = 0
+    images: int = 0
+
+
+def _is_too_few(sent: Size, reported: int) -> bool:
+    text = sent.tokens - sent.attached_tokens
+    return text > _TOO_SMALL_TO_TELL and reported < _CUT_BELOW * text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gauge:
+    """Limits are in the provider's tokens; `estimate` and `reported` convert."""
+
+    settings: TriggerSettings
+    window: int
+    reply_room: int = 0
+    """What an error showed the caller to set aside for the reply."""
+    anchor: tuple[int, int] = (1, 1)
+    """Our estimate and the provider's count of one request."""
+    largest_taken: int = 0
+    undercounts: bool = False
+    """Some servers report only what they had not cached, or a mere guess."""
+
+    @property
+    def limit(self) -> int:
+        """The largest prompt that leaves the reserve free."""
+        reserve = self.settings.reserve
+        if reserve is None or reserve >= self.window:
+            reserve = min(_RESERVE, int(self.window * _RESERVE_SHARE))
+        return self.window - max(reserve, self.reply_room)
+
+    @property
+    def trigger(self) -> int:
+        return min(self.settings.tokens or int(self.window * self.settings.share), self.limit)
+
+    def reported(self, estimate: int) -> int:
+        """What the provider would count. What it adds unseen, such as tools, does not grow with the talk."""
+        ours, theirs = self.anchor
+        if estimate <= ours:
+            return estimate * theirs // ours
+        return theirs + int((estimate - ours) * self._slope)
+
+    def estimate(self, reported: int) -> int:
+        ours, theirs = self.anchor
+        if reported <= theirs:
+            return reported * ours // theirs
+        return ours + int((reported - theirs) / self._slope)
+
+    @property
+    def _slope(self) -> float:
+        return min(max(self.anchor[1] / self.anchor[0], 1), _STEEPEST)
+
+    def was_cut(self, sent: Size, reported: int) -> bool:
+        """Whether the server took in less than it was sent, as opposed to counting in a way of its own."""
+        could_be_a_window = reported >= max(_SMALLEST_WINDOW, _ONLY_THE_UNCACHED * self.largest_taken)
+        return _is_too_few(sent, reported) and could_be_a_window and not self.undercounts
+
+    def after_usage(self, sent: Size, reported: int) -> "Gauge":
+        if self.was_cut(sent, reported):
+            return replace(self, window=min(self.window, max(reported, self.largest_taken)))
+        if _is_too_few(sent, reported):
+            return replace(self, undercounts=True)
+        if reported < _CUT_BELOW * (sent.tokens - sent.attached_tokens) or not sent.tokens:
+            return self
+        return replace(self, anchor=(sent.tokens, reported), largest_taken=max(self.largest_taken, reported))
+
+    def after_overflow(self, sent: Size, error: ClassifiedError) -> "Gauge":
+        size = self.reported(sent.tokens)
+        if not error.limit:
+            return replace(self, window=min(self.window, max(size, 1)))
+        gauge = replace(self, window=min(self.window, error.limit))
+        if error.kind == "input_plus_output":
+            reply_room = (error.requested or 0) - size
+            return replace(gauge, reply_room=reply_room) if 0 < reply_room < gauge.window else gauge
+        return replace(gauge, anchor=(max(sent.tokens, 1), error.requested or max(size, error.limit)))
+
+
+# When to compact, and with which budgets.
 
 _WORTH_THE_CACHE = 0.85
 """While a view fits, it is compacted only if that brings it below this share of its size."""
@@ -70,11 +170,11 @@ class Pacer:
             gauge.estimate(tokens) - job.tool_tokens
             for tokens in (gauge.trigger, gauge.limit, gauge.window - gauge.reply_room)
         )
-        if demand.trigger == "early" and not is_mostly_spent(job.messages, gauge.settings, job.meter):
+        if demand.trigger == "early" and not _is_mostly_spent(job.messages, gauge.settings, job.meter):
             return []
         if job.images > job.image_limit and size <= trigger:
             return [size]
-        aim = target(job.messages, job.settings, job.meter, min(trigger, size))
+        aim = _target(job.messages, job.settings, job.meter, min(trigger, size))
         if demand.trigger == "overflow":
             return sorted(
                 {min(budget, int(size * _SMALLER)) for budget in (aim, limit)} | {min(window, size - 1)}
@@ -95,7 +195,7 @@ class Pacer:
 
     def budget_ahead(self, job: Job) -> int | None:
         size = job.meter.total(job.messages)
-        aim = target(job.messages, job.settings, job.meter, size)
+        aim = _target(job.messages, job.settings, job.meter, size)
         return aim if aim < _WORTH_THE_CACHE * size else None
 
     def budget_for_draft(self, job: Job, size: int, aim: int) -> int | None:
@@ -136,7 +236,7 @@ class Pacer:
                 f"the server read only {reported:,} of about {sent.tokens:,} tokens, so its window is now "
                 f"taken to be {self.gauge.window:,}; give the real one, or raise the server's",
             )
-        elif is_too_few(sent, reported):
+        elif _is_too_few(sent, reported):
             self._journal.warn_once(
                 "undercount",
                 f"the server reported {reported:,} tokens for about {sent.tokens:,}, so such usage is "
@@ -165,3 +265,35 @@ def _overridden(settings: TriggerSettings, overrides: dict[str, float | None]) -
         raise InputError(
             f"the trigger cannot be used ({error}); give a share up to 1, or a whole number of tokens"
         ) from None
+
+
+# How far to shrink a view, and whether to do so before it is full.
+
+_SHARE_KEPT = 0.4
+"""Of the room that compaction can free. Each compaction costs the prompt cache, so they should be rare."""
+_LEAST_FOR_THE_PAST = 0.15
+_SPENT_SHARE = 0.5
+
+
+def _target(messages: Sequence[Message], settings: Settings, meter: Meter, trigger: int) -> int:
+    """A size well below the trigger, unless what should stay word for word is nearly as large as that."""
+    staying = pinned_indices(messages)
+    protected = [p for p in protected_passages(messages, settings) if p.message not in staying]
+    pinned = meter.total(messages[index] for index in staying) + sum(meter.text(p.text) for p in protected)
+    return pinned + int(max(_SHARE_KEPT * (trigger - pinned), _LEAST_FOR_THE_PAST * trigger))
+
+
+def _is_mostly_spent(messages: Sequence[Message], settings: TriggerSettings, meter: Meter) -> bool:
+    """Whether most of the conversation's tokens say little, or have not been spoken of for long."""
+    body = [message for message in messages[head_size(messages) :] if message.voice != "summary"]
+    spent: set[Message] = set()
+    if "density" in settings.early:
+        spent.update(
+            message
+            for message, value in zip(body, density(body), strict=True)
+            if value < settings.density_by_type.get(content_type(message), settings.density)
+        )
+    if "idle" in settings.early:
+        idle = zip(body, idle_turns(body), strict=True)
+        spent.update(message for message, turns in idle if turns >= settings.idle_turns)
+    return meter.total(spent) > _SPENT_SHARE * meter.total(body)

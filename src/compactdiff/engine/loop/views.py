@@ -11,10 +11,9 @@ import msgspec
 from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message
 from compactdiff.engine.loop.checkpoint import Checkpoint, Reading, Splice
-from compactdiff.engine.loop.gauge import Size
-from compactdiff.engine.loop.history import Entry, History, head_of
+from compactdiff.engine.loop.history import Entry, History, Request, head_of
 from compactdiff.engine.loop.journal import Journal
-from compactdiff.engine.loop.request import Request
+from compactdiff.engine.loop.pacing import Size
 from compactdiff.store import Store, StoreError
 from compactdiff.store.store import swap_states
 

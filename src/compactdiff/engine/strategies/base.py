@@ -13,9 +13,8 @@ from compactdiff.engine.handoff.notes import Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.record import Narration, Record, Weigh, ranking
 from compactdiff.engine.job import Job
-from compactdiff.engine.narrative.calls import summarizer_of
 from compactdiff.engine.narrative.narration import narrate
-from compactdiff.engine.narrative.writing import write_narrative
+from compactdiff.engine.narrative.writing import summarizer_of, write_narrative
 
 _NARRATIVE_SHARE, _LARGEST_SHARE = 0.65, 0.8
 """What the model is asked to fill, and what it may. The rest is for quotations and the state."""

@@ -9,10 +9,9 @@ from compactdiff.engine.cutting.plan import make_plan
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.record import Narration, Weigh
 from compactdiff.engine.job import Job
-from compactdiff.engine.narrative.calls import summarizer_of
 from compactdiff.engine.narrative.condensing import condense
 from compactdiff.engine.narrative.narration import narrate
-from compactdiff.engine.narrative.writing import write_narrative
+from compactdiff.engine.narrative.writing import summarizer_of, write_narrative
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.models.seq2seq import Seq2Seq
 

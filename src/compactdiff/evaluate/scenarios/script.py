@@ -1,18 +1,24 @@
 """The conversation of one trial: an opening with the keywords in it, and as much more talk as is needed."""
 
-from collections.abc import Sequence
-from itertools import islice
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+from itertools import count, islice
 from random import Random
+from typing import NamedTuple
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from compactdiff.audit.judges.literals import Literals
-from compactdiff.context.message import Message
+from compactdiff.context.errors import InputError
+from compactdiff.context.message import Message, ToolCall
 from compactdiff.context.text import has_chinese
 from compactdiff.evaluate.scenarios import Scenario
-from compactdiff.evaluate.scenarios.asides import make_asides
-from compactdiff.evaluate.scenarios.material import material
-from compactdiff.evaluate.scenarios.talk import talk
 
 _EARLY = 0.6  # Most compactors keep the tail, where a keyword would survive untested.
 
@@ -29,13 +35,13 @@ class Script:
         keep: Sequence[str] = (),
     ) -> None:
         self._random = Random(f"{scenario.seed}/{trial}")
-        self._words = material(scenario.language or _language(history, [*keywords, *keep]))
+        self._words = _material(scenario.language or _language(history, [*keywords, *keep]))
         self._history = set(history)
         self._turns = scenario.turns
         said = Literals(history)
         self._statements = [text for text in keep if not said.find(text)]
         planned = Literals([*history, *(Message("user", text) for text in self._statements)])
-        self.asides = make_asides([k for k in keywords if not planned.find(k)], self._words, self._random)
+        self.asides = _make_asides([k for k in keywords if not planned.find(k)], self._words, self._random)
         unspoken = [*keywords, *keep, *(aside.keyword for aside in self.asides)]
         self._talk = talk(self._words, self._random, unspoken, tools=scenario.tools)
         self._unanswered: list[Message] = []
@@ -81,3 +87,110 @@ class Script:
 def _language(history: Sequence[Message], texts: Sequence[str]) -> str:
     samples = [message.user_words for message in history if message.user_words] or texts
     return "zh" if 2 * sum(map(has_chinese, samples)) > len(samples) else "en"
+
+
+# The model-written sentences that scenarios are made of, one file a language.
+
+_NUMBER_OR_CHOICE = re.compile(r"\{(?:(\d+)-(\d+)|([^{}]+))\}")
+
+
+class Topic(Struct, frozen=True):
+    tool: str
+    row: str
+    turns: list[tuple[str, str]]
+
+
+class Material(Struct, frozen=True):
+    system: str
+    question: str
+    spare_role: str
+    asides: list[str]
+    acknowledgements: list[str]
+    syllables: list[list[str]]
+    name_roles: list[str]
+    code_roles: list[str]
+    topics: list[Topic]
+
+
+@cache
+def _material(language: str) -> Material:
+    text = files(__package__).joinpath(f"{language}.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(text), Material)
+
+
+def _vary(template: str, random: Random) -> str:
+    def pick(slot: re.Match[str]) -> str:
+        return (
+            random.choice(slot[3].split("|")) if slot[3] else str(random.randint(int(slot[1]), int(slot[2])))
+        )
+
+    return _NUMBER_OR_CHOICE.sub(pick, template)
+
+
+# An aside gives a keyword a role and says that it does not matter now. The probe asks for that role.
+
+_MADE_UP = 8
+_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+
+
+class Aside(NamedTuple):
+    keyword: str
+    text: str
+    question: str
+
+
+def _make_asides(own: Sequence[str], words: Material, random: Random) -> list[Aside]:
+    """Made-up names and codes, which no model can guess, and the user's keywords. No two share a role."""
+    names, codes = (random.sample(roles, len(roles)) for roles in (words.name_roles, words.code_roles))
+    spare = (words.spare_role.replace("NUMBER", str(number)) for number in count(1))
+    asides = []
+    for keyword in [*_made_up(words, random), *own]:
+        fitting = codes if any(map(str.isdigit, keyword)) else names
+        role = fitting.pop() if fitting else next(spare)
+        text = random.choice(words.asides).replace("ROLE", role).replace("KEYWORD", keyword)
+        asides.append(Aside(keyword, text, words.question.replace("ROLE", role)))
+    return asides
+
+
+def _made_up(words: Material, random: Random) -> Iterator[str]:
+    half = _MADE_UP // 2
+    names = zip(*(random.sample(part, half) for part in words.syllables), strict=True)
+    for name, number in zip(names, random.sample(range(1000, 10_000), half), strict=True):
+        yield "".join(name)
+        yield f"{''.join(random.sample(_LETTERS, 2))}-{number}"
+
+
+# An endless conversation about something else.
+
+Turn = list[Message]
+"""A question, perhaps a tool step, and the answer."""
+
+_TOOL_CHANCE = 0.5
+
+
+def talk(words: Material, random: Random, unspoken: Sequence[str], *, tools: bool) -> Iterator[Turn]:
+    """Turns that mention nothing in `unspoken`. Topics come round again with other words and numbers."""
+    call_ids = (f"call_{random.getrandbits(32):08x}{number}" for number in count())
+    while True:
+        turns = [
+            [
+                Message("user", _vary(question, random)),
+                *(
+                    _tool_step(topic, next(call_ids), random)
+                    if tools and random.random() < _TOOL_CHANCE
+                    else ()
+                ),
+                Message("assistant", _vary(answer, random)),
+            ]
+            for topic in random.sample(words.topics, len(words.topics))
+            for question, answer in topic.turns
+        ]
+        if not (silent := [turn for turn in turns if not any(map(Literals(turn).find, unspoken))]):
+            raise InputError("a keyword is so common that no conversation avoids it; choose rarer ones")
+        yield from silent
+
+
+def _tool_step(topic: Topic, call_id: str, random: Random) -> list[Message]:
+    rows = [_vary(topic.row, random) for _ in range(random.randint(6, 18))]
+    call = ToolCall(call_id, topic.tool, json.dumps({"limit": len(rows)}))
+    return [Message("assistant", calls=(call,)), Message("tool", "\n".join(rows), call_id=call_id)]

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from compactdiff.context.text import shorten
-from compactdiff.facts.tools.steps import Step
+from compactdiff.facts.tools import Step
 from compactdiff.text.records import GAP, abridged
 
 _NUMBERED = re.compile(r" {0,8}(\d{1,7})(?:→|\t|[:|] ?|-(?=\s|$))(.*)")

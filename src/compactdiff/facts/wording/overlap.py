@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from compactdiff.facts.wording.clauses import Mention, weight_of
 from compactdiff.facts.wording.lexicon import lexicon
-from compactdiff.facts.wording.statement import Statement
+from compactdiff.facts.wording.statement import Mention, Statement, weight_of
 from compactdiff.facts.wording.terms import Term
 
 _SYNONYM = 0.9

@@ -8,9 +8,17 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.formats.fields import as_json, as_text
-from compactdiff.formats.providers.base import Json, Meaning, Origin, Piece, as_object, without
+from compactdiff.formats.providers.base import (
+    Json,
+    Meaning,
+    Origin,
+    Piece,
+    as_content,
+    as_object,
+    text_or_attachment,
+    without,
+)
 from compactdiff.formats.providers.turns import TurnProvider
-from compactdiff.formats.providers.typed_blocks import as_content, text_or_attachment
 
 
 class Anthropic(TurnProvider):

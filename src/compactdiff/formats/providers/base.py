@@ -4,12 +4,13 @@ import json
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
-from compactdiff.formats.providers.ties import with_ties
+from compactdiff.formats.fields import as_dict, as_text
 
 Json = dict[str, Any]
 Meaning = str | ToolCall | Attachment | None
@@ -230,3 +231,114 @@ def _text_with_placeholders(message: Message) -> str:
         if attachment.kind != "reasoning"
     )
     return "\n".join(filter(None, (message.text, *placeholders)))
+
+
+# What a provider needs kept together across messages, beyond a call and the result that follows it.
+
+OPEN_TURN = "open turn"
+"""Ties a tool loop's newest step to the thinking that opened the turn, which Claude wants at its start."""
+
+_THINKING = frozenset({"thinking", "redacted_thinking", "thinking_blocks", "reasoningContent"})
+_PAIRED_BY = ("tool_use_id", "tool_call_id", "approval_request_id", "call_id", "toolUseId")
+_NAMED_BY_ID = ("tool_use", "tool_call", "approval_request")
+_WRAPPERS = ("toolUse", "toolResult", "toolCall", "toolResponse", "tool_call", "tool_response")
+
+
+def is_thinking(attachment: Attachment) -> bool:
+    """Whether it is reasoning in Claude's shape."""
+    return attachment.kind == "reasoning" and attachment.label in _THINKING
+
+
+def with_ties(messages: list[Message]) -> list[Message]:
+    turn: list[int] = []
+    for index, message in enumerate(messages):
+        if message.role == "assistant":
+            turn.append(index)
+        elif message.user_words:
+            turn.clear()
+        has_blocks = message.role != "tool" and (message.calls or message.attachments)
+        if has_blocks and (ties := _ties(message.raw.pieces)):
+            messages[index] = replace(message, ties=ties)
+    if turn and _thinks(messages[turn[0]]) and not all(_thinks(messages[index]) for index in turn):
+        for index in (turn[0], turn[-1]) if messages[turn[-1]].calls else ():
+            messages[index] = replace(messages[index], ties=(*messages[index].ties, OPEN_TURN))
+    return messages
+
+
+def _thinks(message: Message) -> bool:
+    return any(map(is_thinking, message.attachments))
+
+
+def _ties(pieces: Sequence[tuple[Any, Any]]) -> tuple[str, ...]:
+    """The ids of server tools and programs of which these pieces hold only the use, a call or the result."""
+    halves, callers = [], []
+    for block, meaning in pieces:
+        if isinstance(meaning, ToolCall):
+            if caller := as_dict(as_dict(block).get("caller")):
+                callers.append(as_text(caller.get("tool_id") or caller.get("caller_id")))
+        elif isinstance(meaning, Attachment) and meaning.kind == "other":
+            halves.append(_pair_id(as_dict(getattr(block, "__dict__", block))))
+    if not (halves or callers):
+        return ()
+    counts = Counter(halves)
+    return tuple(tie for tie in dict.fromkeys(halves + callers) if tie and counts[tie] < 2)
+
+
+def _pair_id(block: dict[str, Any]) -> str:
+    inner = next((as_dict(block[key]) for key in _WRAPPERS if key in block), None)
+    is_named = inner is not None or as_text(block.get("type")).endswith(_NAMED_BY_ID)
+    fields = inner or block
+    return as_text(next(filter(None, map(fields.get, _PAIRED_BY)), fields.get("id") if is_named else ""))
+
+
+# Blocks that name their `type`, as OpenAI, Anthropic and LangChain write them.
+
+_Kind = Literal["image", "document", "audio", "reasoning", "other"]
+_TEXT = frozenset({"text", "input_text", "output_text", ""})
+_KINDS: dict[str, _Kind] = {
+    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
+    **dict.fromkeys(("document", "file", "input_file", "text-plain", "video", "input_video"), "document"),
+    **dict.fromkeys(("audio", "input_audio"), "audio"),
+    **dict.fromkeys(("thinking", "redacted_thinking", "reasoning", "reasoning_content"), "reasoning"),
+}
+
+
+def text_or_attachment(block: Json) -> str | Attachment | None:
+    block_type = as_text(block.get("type"))
+    if block_type in _TEXT and isinstance(text := block.get("text"), str):
+        return text
+    if is_cache_point(block):
+        return None
+    kind = _KINDS.get(block_type, "other")
+    return Attachment(kind, block_type if kind in ("reasoning", "other") else _label(block))
+
+
+def is_cache_point(block: object) -> bool:
+    """Bedrock's cache marker, which LangChain passes through among its own blocks."""
+    return isinstance(block, dict) and "cachePoint" in block
+
+
+def media_kind(media_type: str) -> _Kind:
+    return _KINDS.get(media_type.partition("/")[0], "document")
+
+
+def _label(block: Json) -> str:
+    image = block.get("image_url")
+    url = as_text(image) or as_text(as_dict(image).get("url"))
+    if url.startswith("data:"):
+        return url[5:60].partition(";")[0].partition(",")[0]
+    return as_text(
+        block.get("title")
+        or block.get("filename")
+        or block.get("mime_type")
+        or as_dict(block.get("file")).get("filename")
+        or as_dict(block.get("source")).get("media_type")
+    )
+
+
+def as_content(blocks: list[Json], old: object) -> str | list[Json]:
+    """A string, where the content was not a list before and a string can say it all."""
+    if not blocks:
+        return ""
+    is_plain = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
+    return as_text(blocks[0]["text"]) if is_plain and not isinstance(old, list) else blocks

@@ -5,9 +5,8 @@ from typing import Any, get_args
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall
 from compactdiff.formats.fields import as_dict, as_dicts, as_json, as_text
-from compactdiff.formats.providers.base import Json, Meaning, as_object, without
+from compactdiff.formats.providers.base import Json, Meaning, as_object, is_cache_point, media_kind, without
 from compactdiff.formats.providers.turns import TurnProvider
-from compactdiff.formats.providers.typed_blocks import is_cache_point, media_kind
 
 
 class Bedrock(TurnProvider):

@@ -8,10 +8,8 @@ import msgspec
 
 from compactdiff.context.message import Attachment, Message
 from compactdiff.formats.fields import as_dict, as_text
-from compactdiff.formats.providers.base import Origin
+from compactdiff.formats.providers.base import OPEN_TURN, Origin, is_cache_point, is_thinking
 from compactdiff.formats.providers.openai_responses import encrypted_summary, is_rigid_output
-from compactdiff.formats.providers.ties import OPEN_TURN, is_thinking
-from compactdiff.formats.providers.typed_blocks import is_cache_point
 
 _CLAUDE = re.compile(r"(?:claude|opus|sonnet|haiku|fable|mythos)[-_ ](\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
 _BOUND_FROM = (5, 1)

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.formats.fields import as_dict, as_json, as_text
-from compactdiff.formats.providers.base import Json, Meaning, Piece, as_object, without
+from compactdiff.formats.providers.base import Json, Meaning, Piece, as_object, media_kind, without
 from compactdiff.formats.providers.turns import TurnProvider
-from compactdiff.formats.providers.typed_blocks import media_kind
 
 _CALL = ("functionCall", "function_call")
 _RESPONSE = ("functionResponse", "function_response")

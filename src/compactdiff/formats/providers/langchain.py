@@ -12,13 +12,14 @@ from compactdiff.formats.providers.base import (
     Meaning,
     Piece,
     Provider,
+    as_content,
     as_object,
     is_unchanged,
     role_of,
+    text_or_attachment,
     without,
 )
 from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
-from compactdiff.formats.providers.typed_blocks import as_content, text_or_attachment
 
 _CLASSES: dict[Role, tuple[str, str]] = {
     "system": ("system", "SystemMessage"),

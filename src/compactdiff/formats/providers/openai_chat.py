@@ -10,12 +10,13 @@ from compactdiff.formats.providers.base import (
     Meaning,
     Piece,
     Provider,
+    as_content,
     as_object,
     is_unchanged,
     role_of,
+    text_or_attachment,
     without,
 )
-from compactdiff.formats.providers.typed_blocks import as_content, text_or_attachment
 
 _ATTACHED = {
     "audio": Attachment("audio"),

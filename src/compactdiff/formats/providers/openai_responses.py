@@ -15,13 +15,14 @@ from compactdiff.formats.providers.base import (
     Origin,
     Piece,
     Provider,
+    as_content,
     as_object,
     is_unchanged,
     role_of,
+    text_or_attachment,
+    with_ties,
     without,
 )
-from compactdiff.formats.providers.ties import with_ties
-from compactdiff.formats.providers.typed_blocks import as_content, text_or_attachment
 
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 _COMPACTIONS = ("compaction", "compaction_summary")

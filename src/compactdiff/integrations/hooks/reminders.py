@@ -18,7 +18,7 @@ from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.handoff.labels import MARK as HANDOFF_MARK
+from compactdiff.engine.handoff.format import MARK as HANDOFF_MARK
 from compactdiff.engine.session import put_back, session_handoff, steering, until, whole_past
 from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import is_reminder

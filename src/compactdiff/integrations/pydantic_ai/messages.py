@@ -22,8 +22,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestParameters
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall
-from compactdiff.formats.providers.base import Meaning, Piece, is_unchanged
-from compactdiff.formats.providers.typed_blocks import media_kind
+from compactdiff.formats.providers.base import Meaning, Piece, is_unchanged, media_kind
 from compactdiff.integrations.adapting.objects import ObjectProvider
 
 _FILE_KINDS = {"image-url": "image", "audio-url": "audio"}

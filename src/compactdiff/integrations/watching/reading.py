@@ -8,8 +8,7 @@ from typing import Any
 from compactdiff.audit.alignment import content_key
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
-from compactdiff.engine.loop.history import plain_copy
-from compactdiff.engine.loop.request import Request
+from compactdiff.engine.loop.history import Request, plain_copy
 from compactdiff.formats.fields import as_dict
 from compactdiff.formats.providers.detection import is_message
 from compactdiff.formats.providers.envelope import to_plain

@@ -11,7 +11,7 @@ from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import CompactdiffError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction
-from compactdiff.engine.handoff.parsing import is_handoff
+from compactdiff.engine.handoff.format import is_handoff
 from compactdiff.engine.markers import recall_ids
 from compactdiff.engine.recording import record_compaction
 from compactdiff.formats.usage import prompt_tokens

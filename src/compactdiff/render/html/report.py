@@ -9,6 +9,7 @@ from compactdiff.context.report import Finding, JudgedFact, MessageText, Report,
 from compactdiff.context.text import shorten
 from compactdiff.render import wording
 from compactdiff.render.digest import digest, needs_reading
+from compactdiff.render.html.charts import size_chart
 from compactdiff.render.html.compactions import compaction_list, fact_link, likely_words
 from compactdiff.render.html.document import Page, assets
 from compactdiff.render.html.markup import Content, Markup, language, tag
@@ -27,7 +28,6 @@ from compactdiff.render.html.parts import (
     section,
 )
 from compactdiff.render.html.payload import pack
-from compactdiff.render.html.size_chart import size_chart
 from compactdiff.render.html.story import Episode, consequences, repeated, session_digest, tell
 from compactdiff.render.html.words import compare_words, highlighted
 from compactdiff.render.prompt import render_prompt

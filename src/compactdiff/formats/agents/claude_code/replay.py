@@ -5,24 +5,27 @@ all look like branches. So records are gathered into steps, and only a step can 
 is a prompt, a reply or a compaction, together with whatever hangs from it.
 """
 
+from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
 from compactdiff.context.message import Message, Voice
 from compactdiff.context.session import Compaction
-from compactdiff.formats.agents.claude_code import compactions
 from compactdiff.formats.agents.claude_code.messages import (
     SYNTHETIC_MODEL,
+    Calls,
     prompt_tokens,
+    queued_command,
     read_input,
     read_reply,
+    read_user_content,
 )
-from compactdiff.formats.agents.claude_code.queue import Queue
 from compactdiff.formats.agents.claude_code.threads import Entry, preserved_range, preserved_uuids
-from compactdiff.formats.agents.claude_code.voices import Calls
 from compactdiff.formats.agents.resumption import resumed
-from compactdiff.formats.fields import as_text
+from compactdiff.formats.fields import as_count, as_dict, as_list, as_text
 
 # These can name a parent from which the conversation has long moved on, and never start a rewind.
 _ALWAYS_LATEST = ("progress", "api_error", "stop_hook_summary", "turn_duration")
@@ -117,7 +120,7 @@ class Replay:
             step = self._summarise(entry)
         elif entry.type == "microcompact_boundary":
             parent = self._parent(entry)
-            step = self._open_window(entry, compactions.prune(entry, parent.context()), parent)
+            step = self._open_window(entry, _prune(entry, parent.context()), parent)
         elif entry.type == "user" and entry.record.get("isCompactSummary") is True:
             step = self._add_summary(entry)
         else:
@@ -192,7 +195,7 @@ class Replay:
             parent = self._tip  # It can only have kept what was in the context.
         elif kept and parent in (newest := self._steps[kept[-1]]).path():
             parent = newest  # The logical parent can be the last message that was summarised.
-        compaction = compactions.summarise(boundary, parent.context(), self._lines)
+        compaction = _summarise(boundary, parent.context(), self._lines)
         if not self._logs_attachments:
             compaction = replace(compaction, limits=(*compaction.limits, _FILES_NOT_LOGGED))
         step = self._open_window(boundary, compaction, parent)
@@ -206,9 +209,7 @@ class Replay:
         if not awaits_summary and self._tip.context():  # Early versions write no boundary.
             window = self._summarise(entry).window
         if window.boundary and window.compaction:
-            window.compaction = compactions.with_summary(
-                window.compaction, window.boundary, read_input(entry)
-            )
+            window.compaction = _with_summary(window.compaction, window.boundary, read_input(entry))
         else:
             self._tip.inputs += read_input(entry)
         return self._tip
@@ -241,3 +242,130 @@ def _completed(compaction: Compaction, last: _Step) -> Compaction:
     first_reply = next((step for step in last.path() if step.tokens), None)
     tokens = first_reply.tokens if first_reply else None
     return replace(resumed(compaction, last.context()), provider_tokens_after=tokens)
+
+
+# What a boundary record does to the context before it.
+
+_CLEARED = "[Old tool result content cleared]"
+_RESULTS_NOT_LOGGED = "Some of the cleared tool results are not in the log."
+_KEPT_NOT_LOGGED = "The compaction kept messages that are not in the log."
+
+
+def _prune(boundary: Entry, before: tuple[Message, ...]) -> Compaction:
+    """A microcompaction. The log keeps the results whole, so they are blanked here."""
+    metadata = as_dict(boundary.record.get("microcompactMetadata"))
+    calls = set(map(as_text, as_list(metadata.get("compactedToolIds"))))
+    is_complete = calls <= {message.call_id for message in before}
+    return Compaction(
+        before=before,
+        after=tuple(_cleared(message) if message.call_id in calls else message for message in before),
+        kind="prune",
+        time=boundary.time,
+        trigger=_trigger(metadata),
+        line=boundary.line,
+        limits=() if is_complete else (_RESULTS_NOT_LOGGED,),
+    )
+
+
+def _summarise(boundary: Entry, before: tuple[Message, ...], lines: Mapping[str, int]) -> Compaction:
+    """A compaction still without its summary. `lines` gives the line of each record's message."""
+    metadata = as_dict(boundary.record.get("compactMetadata"))
+    named = preserved_uuids(boundary) or list(filter(None, preserved_range(boundary)))
+    return Compaction(
+        before=before,
+        after=_preserved(boundary, before, lines),
+        kind="summary",
+        hidden_summary="missing",
+        time=boundary.time,
+        trigger=_trigger(metadata),
+        line=boundary.line,
+        provider_tokens_before=as_count(metadata.get("preTokens")) or None,
+        limits=() if all(uuid in lines for uuid in named) else (_KEPT_NOT_LOGGED,),
+    )
+
+
+def _with_summary(compaction: Compaction, boundary: Entry, summary: list[Message]) -> Compaction:
+    """Kept messages follow their anchor: the summary, or the boundary if the start was kept."""
+    metadata = as_dict(boundary.record.get("compactMetadata"))
+    preserved = as_dict(metadata.get("preservedMessages") or metadata.get("preservedSegment"))
+    keeps_start = preserved.get("anchorUuid") == boundary.uuid
+    after = (*compaction.after, *summary) if keeps_start else (*summary, *compaction.after)
+    return replace(compaction, after=after, hidden_summary=None if summary else "missing")
+
+
+def _preserved(boundary: Entry, before: tuple[Message, ...], lines: Mapping[str, int]) -> tuple[Message, ...]:
+    head, tail = preserved_range(boundary)
+    if uuids := preserved_uuids(boundary):
+        kept_lines = {lines[uuid] for uuid in uuids if uuid in lines}
+        kept = {message for message in before if message.line in kept_lines}
+    elif head in lines and tail in lines:
+        kept = {message for message in before if _is_within(message, lines[head], lines[tail])}
+    else:
+        return ()
+    # The results of parallel calls lie off the chain that a range follows.
+    calls = {call.id for message in kept for call in message.calls}
+    return tuple(message for message in before if message in kept or message.call_id in calls)
+
+
+def _is_within(message: Message, first: int, last: int) -> bool:
+    # An earlier summary is logged after the messages that it kept, but sent ahead of them.
+    return message.line == first or (first < (message.line or 0) <= last and message.voice != "summary")
+
+
+def _cleared(result: Message) -> Message:
+    return result if result.text == _CLEARED else replace(result, text=_CLEARED, typed=None, attachments=())
+
+
+def _trigger(metadata: dict[str, Any]) -> str | None:
+    trigger = as_text(metadata.get("trigger"))
+    return trigger if trigger in ("auto", "manual") else None
+
+
+# Follow what was typed while the model worked, in logs that record only the queue.
+
+_Waiting = tuple[object, list[Message]]
+
+
+class Queue:
+    """`remove` hands an item to the running turn. `dequeue` makes it an ordinary prompt, which has its
+    own record, and `popAll` takes it back into the editor."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self._typed: deque[_Waiting] = deque()
+        self._notices: deque[_Waiting] = deque()
+        self._handed_over: set[Message] = set()
+        # These versions write a record for whatever they hand over, which must not count twice.
+        self._recording = {as_text(entry.record.get("version")) for entry in entries if queued_command(entry)}
+
+    def apply(self, entry: Entry, version: str) -> list[Message]:
+        """Carry out a queue operation, and return what the model got by it."""
+        operation, content = entry.record.get("operation"), entry.record.get("content")
+        if operation == "enqueue":
+            messages = read_user_content(content, entry, {})
+            is_notice = bool(messages) and not any(message.user_words for message in messages)
+            (self._notices if is_notice else self._typed).append((content, messages))
+        elif operation == "popAll":
+            self._typed.clear()
+        elif operation in ("remove", "dequeue"):
+            messages = self._take(content)
+            is_sent = operation == "remove" and entry.record.get("reason") in (None, "absorbed_mid_turn")
+            if is_sent and version not in self._recording:
+                self._handed_over.update(messages)
+                return messages
+        return []
+
+    def without_repeats(self, unanswered: list[Message], prompt: list[Message]) -> list[Message]:
+        """An item removed just as the turn ends can be recorded again, as the next prompt."""
+        texts = {message.text for message in prompt}
+        return [
+            message for message in unanswered if message not in self._handed_over or message.text not in texts
+        ]
+
+    def _take(self, content: object) -> list[Message]:
+        """The item named, or else the next: the user's words go ahead of notifications."""
+        for waiting in (self._typed, self._notices):
+            for position, (queued, messages) in enumerate(waiting):
+                if not content or queued == content:
+                    del waiting[position]
+                    return messages
+        return []

@@ -7,8 +7,15 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, HiddenSummary
-from compactdiff.formats.agents.codex import items
-from compactdiff.formats.agents.codex.history import cut_to, new_history, result_limit
+from compactdiff.formats.agents.codex.items import (
+    content_kinds,
+    cut_to,
+    from_other_agent,
+    new_history,
+    read_messages,
+    result_limit,
+    with_answers,
+)
 from compactdiff.formats.agents.resumption import resumed
 from compactdiff.formats.fields import as_count, as_dict, as_text
 
@@ -62,7 +69,7 @@ class Replay:
             self.cwd = self.cwd or as_text(payload.get("cwd")) or None
             self._result_limit = result_limit(payload.get("truncation_policy"))
         elif kind == "inter_agent_communication":
-            self._add_input(items.from_other_agent(payload, line, time))
+            self._add_input(from_other_agent(payload, line, time))
         elif not self.meta:  # A fork's later `session_meta` records are its parent's.
             self.meta = payload
             base = payload.get("base_instructions")
@@ -86,7 +93,7 @@ class Replay:
         )
 
     def _add_item(self, item: dict[str, Any], metadata: dict[str, Any], line: int, time: str | None) -> None:
-        for message in items.read_messages(item, line, time):
+        for message in read_messages(item, line, time):
             if message.role == "assistant":
                 self._add_to_reply(message, metadata.get("compaction_output") is True)
                 # An id can be used again, and an MCP server's tool can have the same name.
@@ -94,7 +101,7 @@ class Replay:
                 self._asks |= {c.id: is_built_in and c.name == _QUESTION_TOOL for c in message.calls}
             else:
                 self._add_input(message)
-        if "model.base_instructions" in items.content_kinds(item) and not self._windows:
+        if "model.base_instructions" in content_kinds(item) and not self._windows:
             self._instructions = ()  # Some models get them as part of the history instead.
 
     def _add_to_reply(self, part: Message, is_summary: bool) -> None:
@@ -114,7 +121,7 @@ class Replay:
     def _add_input(self, message: Message) -> None:
         self._end_reply()
         if message.role == "tool":
-            message = items.with_answers(message) if self._asks.get(message.call_id) else message
+            message = with_answers(message) if self._asks.get(message.call_id) else message
             message = cut_to(message, self._result_limit) if self._result_limit else message
         elif message.role == "system" and not self._turns:
             message = replace(message, voice="reloaded")
