@@ -1,6 +1,6 @@
 """Conversations that are too long for a small budget, for the tests of strategies and summarisers."""
 
-from compactdiff.context.tokens import count_messages
+from compactdiff.context.tokens import count_message
 from compactdiff.formats.snapshots import parse_snapshot
 
 from support import assistant, system, tool_step, user
@@ -40,7 +40,7 @@ def text_of(messages):
 
 
 def size_of(messages):
-    return count_messages(parse_snapshot(messages).messages)
+    return sum(map(count_message, parse_snapshot(messages).messages))
 
 
 class Scripted:

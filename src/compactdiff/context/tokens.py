@@ -1,7 +1,7 @@
 """Token counts, offline."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from threading import Thread
 from typing import Any
@@ -58,7 +58,3 @@ def count_message(message: Message, count: TokenCounter = count_text) -> int:
     """Count a message's text, tool names and arguments, plus the framing that providers add."""
     calls = sum(count(call.name) + count(call.arguments) for call in message.calls)
     return MESSAGE_OVERHEAD + count(message.text) + calls
-
-
-def count_messages(messages: Iterable[Message], count: TokenCounter = count_text) -> int:
-    return sum(count_message(message, count) for message in messages)

@@ -14,9 +14,8 @@ from compactdiff.engine.repair import filler_voice, is_filler, repair
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.speakers import voices
-from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.attached import attached_text
-from compactdiff.formats.providers.edits import fit_to_edit, is_sealed, wire_item
+from compactdiff.formats.providers.edits import around_sealed, fit_to_edit, wire_item
 from compactdiff.formats.snapshots import Snapshot
 from compactdiff.store import Store
 
@@ -56,8 +55,9 @@ def shrink(job: Job, strategy: BaseCompactor) -> tuple[Message, ...]:
     fits = job.meter.total(job.messages) <= job.budget
     if fits and job.images <= job.image_limit:
         return job.messages
-    if sealed := next(filter(is_sealed, reversed(job.messages)), None):
-        return _shrink_around(job, strategy, sealed)
+    sealed, others = around_sealed(job.messages)
+    if sealed:
+        return _shrink_around(job, strategy, sealed, others)
     editable = tuple(fit_to_edit(job.messages, job.parameters, job.lineage.changed))
     if editable != job.messages:
         job = dataclasses.replace(job, messages=editable)
@@ -73,8 +73,9 @@ def leaving(job: Job, after: Sequence[Message]) -> tuple[list[Message], list[obj
     return originals, list(map(wire_item, originals))
 
 
-def _shrink_around(job: Job, strategy: BaseCompactor, sealed: Message) -> tuple[Message, ...]:
-    others = tuple(m for m in from_last_compaction(job.messages) if not is_sealed(m))
+def _shrink_around(
+    job: Job, strategy: BaseCompactor, sealed: Message, others: tuple[Message, ...]
+) -> tuple[Message, ...]:
     size = job.meter.message(sealed)
     after = shrink(
         dataclasses.replace(job, messages=others, budget=job.budget - size, sealed_tokens=size), strategy

@@ -8,6 +8,7 @@ import msgspec
 
 from compactdiff.context.message import Attachment, Message
 from compactdiff.formats.fields import as_dict, as_text
+from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.base import OPEN_TURN, Origin, is_cache_point, is_thinking
 from compactdiff.formats.providers.openai_responses import encrypted_summary, is_rigid_output
 
@@ -22,6 +23,12 @@ def is_sealed(message: Message) -> bool:
     """A summary that the provider's server made. It is signed or encrypted, and must go back as it came."""
     is_block = isinstance(message.raw, Origin) and message.raw.block is not None
     return message.voice == "summary" and (is_block or bool(encrypted_summary(message)))
+
+
+def around_sealed(messages: Sequence[Message]) -> tuple[Message | None, tuple[Message, ...]]:
+    """The server's latest summary, if there is one, and all else that still reaches the model."""
+    sealed = next(filter(is_sealed, reversed(messages)), None)
+    return sealed, tuple(m for m in from_last_compaction(messages) if not is_sealed(m)) if sealed else ()
 
 
 def is_mid_item(message: Message) -> bool:
