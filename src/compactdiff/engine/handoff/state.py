@@ -18,6 +18,7 @@ from compactdiff.facts.work import find_files
 _TODOS: tuple[NoteKind, ...] = ("doing", "todo", "finished")
 _WEIGHTS: dict[NoteKind, float] = {
     "doing": 1,
+    "filed": 1,
     "todo": 0.9,
     "finished": 0.3,
     "job": 0.9,
