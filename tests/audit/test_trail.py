@@ -12,6 +12,7 @@ from compactdiff import Compaction, Message, Session, plugins
 from compactdiff.audit import findings
 from compactdiff.audit.case import Opinion, Told, finding
 from compactdiff.audit.judges.lexical import LexicalJudge
+from compactdiff.audit.judges.passages import Passages
 from compactdiff.audit.report import audit_session
 from compactdiff.audit.trail import Trail
 from compactdiff.config.settings import Settings
@@ -72,6 +73,15 @@ def test_a_live_conversation_is_judged_as_its_log_would_be():
 
 def test_the_turns_that_are_gone():
     assert [c.lost_turns for c in whole()] == [(), ((2, 3),), ((1, 5),), ((1, 7),)]
+
+
+def test_a_sliding_window_does_not_look_at_every_old_turn_again(monkeypatch):
+    looks, share_of = [], Passages.share_of
+    monkeypatch.setattr(Passages, "share_of", lambda *given: looks.append(1) or share_of(*given))
+    talk = [Message("user", f"the stock report shows shelf {number}") for number in range(120)]
+    slides = [Compaction(before=(*talk[at : at + 3],), after=(*talk[at + 1 : at + 3],)) for at in range(118)]
+    Trail().follow(slides, Settings())
+    assert len(slides) <= len(looks) < 25 * len(slides)
 
 
 def test_a_guess_weighs_less_once_its_loss_is_old_news():

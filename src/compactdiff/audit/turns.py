@@ -15,15 +15,17 @@ from compactdiff.text.terms import terms
 
 _OPENING = 300
 _FEWEST_TERMS = 3
-_MOST_UNCHECKED = 500
+_MOST_UNCHECKED, _LOOKED_AT_AGAIN = 500, 20
 _HELD = 0.5
 """The share of a turn's terms that one sentence must have, with its neighbours, to tell of it."""
+
+_Held = tuple[tuple[int, str], ...]
 
 
 class Turns(Struct, frozen=True):
     """This is part of a stored format."""
 
-    held: tuple[tuple[int, str], ...] = ()
+    held: _Held = ()
     """The turns that have left the context and are still told of, each with its opening words."""
     lost: tuple[tuple[int, int], ...] = ()
     """The first and last of each run of those that are not."""
@@ -32,7 +34,8 @@ class Turns(Struct, frozen=True):
         self, crossing: Crossing, history: History, sides: Sides, facts: Iterable[JudgedFact]
     ) -> "Turns":
         """A turn of a word or two, such as "go on", shares the fate of the one before it."""
-        left = dict(self.held) | {
+        settled, unsettled = _by_need_of_a_look(self.held, crossing)
+        left = dict(unsettled) | {
             history.turn(message): opening(message.user_words)
             for index, message in enumerate(crossing.before)
             if opens_a_turn(message) and crossing.status(index) == "dropped"
@@ -40,7 +43,7 @@ class Turns(Struct, frozen=True):
         if crossing.compaction.hidden_summary or not crossing.index:
             return Turns(tuple(left.items())[-_MOST_UNCHECKED:], self.lost)
         restated = {fact.origin.turn for fact in facts if fact.verdict in SURVIVED and fact.is_instruction}
-        held: list[tuple[int, str]] = []
+        held = list(settled[-_MOST_UNCHECKED:])
         lost = list(self.lost)
         for turn, words in sorted(left.items()):
             said = set(terms(words))
@@ -58,6 +61,13 @@ class Turns(Struct, frozen=True):
 def opening(words: str) -> str:
     """The start of what the user typed, without what they pasted."""
     return "\n".join(line.text for line in typed_lines(words))[:_OPENING]
+
+
+def _by_need_of_a_look(held: _Held, crossing: Crossing) -> tuple[_Held, _Held]:
+    """A window that slides over plain dialogue leaves old turns as they were told. That keeps it linear."""
+    changed = (message for at, message in enumerate(crossing.before) if crossing.status(at) != "kept")
+    is_slide = crossing.kind == "trim" and all(m.voice == "own" and m.role != "system" for m in changed)
+    return (held[:-_LOOKED_AT_AGAIN], held[-_LOOKED_AT_AGAIN:]) if is_slide else ((), held)
 
 
 def _joined(runs: list[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -194,7 +194,7 @@ class Statement:
                 self.by_part[part] = mention
 
     def has(self, *roles: Role) -> bool:
-        return any(role in self.operators for role in roles)
+        return not self.operators.keys().isdisjoint(roles)
 
     def alike(self, term: Term) -> list[Mention]:
         """Its mentions that mean what `term` means."""
