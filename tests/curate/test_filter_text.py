@@ -12,6 +12,7 @@ import compactdiff
 from compactdiff import InputError, Store
 from compactdiff.context.errors import MissingExtraError
 from compactdiff.context.tokens import count_text
+from compactdiff.curate.peeking import card
 
 TRACEBACK = """2031-03-04 10:05:00 ERROR charge failed for ord_5521
 Traceback (most recent call last):
@@ -175,6 +176,13 @@ def test_a_query_chooses_the_prose_that_a_budget_keeps():
     assert (
         lines[40] in compactdiff.filter("\n".join(lines), budget=60, query="when does the warranty end?").text
     )
+
+
+def test_a_store_may_be_given_by_its_path(tmp_path):
+    place = {"store": tmp_path / "own.db", "conversation": "c"}
+    peek = compactdiff.curation_tools(tmp_path, **place)["peek"]
+    for log, reduce in (("a\n" + service_log(), compactdiff.filter), ("b\n" + service_log(), card)):
+        assert log.splitlines()[1] in peek(path=reduce(log, **place).original, lines="2")
 
 
 def test_the_original_is_stored_only_if_something_changed(tmp_path):

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from json import JSONDecodeError
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
@@ -25,10 +26,8 @@ from compactdiff.curate.readers.pdf import PdfReader
 from compactdiff.curate.readers.word import docx_markdown
 from compactdiff.curate.readers.workbook import Workbook
 from compactdiff.curate.result import Result
+from compactdiff.store import StoreOrPlace, open_store
 from compactdiff.store.originals import original_id
-
-if TYPE_CHECKING:
-    from compactdiff.store import Store
 
 _FILTERS: dict[str, Callable[[str, Request], Filtered]] = {
     "html": filter_page,
@@ -57,7 +56,7 @@ def filter_text(
     explain: bool = False,
     masking: Masking | None = None,
     encoding: str | None = None,
-    store: "Store | None" = None,
+    store: StoreOrPlace = None,
     conversation: str = "filter",
 ) -> Result:
     """Filter a text, the bytes of a file, or the file at a `Path`. The result is never larger than its input.
@@ -101,7 +100,7 @@ def filter_text(
     if shown.count("[secret]") > original.count("[secret]"):
         left_out += ("secrets, which are masked",)
     if store and shown != original:
-        store.save(conversation, [Message("tool", original)], reason="filter")
+        open_store(Settings(), store).save(conversation, [Message("tool", original)], reason="filter")
     after = before if shown == original else count_text(shown)
     stored = key if shown != original else None
     return Result(shown, found, before, after, left_out, stored, warnings=tuple(file.warnings.values()))

@@ -3,9 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from compactdiff.audit.privacy import Mask
+from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
@@ -23,11 +23,8 @@ from compactdiff.curate.readers.tables import CsvReader, SheetReader
 from compactdiff.curate.readers.text import CodeReader, PageReader, TextReader
 from compactdiff.curate.readers.word import docx_markdown
 from compactdiff.curate.result import Result, warning_lines
+from compactdiff.store import StoreOrPlace, open_store
 from compactdiff.store.originals import original_id
-
-if TYPE_CHECKING:
-    from compactdiff.store import Store
-
 
 DEFAULT_BUDGET = 4000
 _IMAGE_OPTIONS = ("region", "size")
@@ -95,7 +92,7 @@ def card(
     *,
     name: str | None = None,
     budget: int | None = None,
-    store: "Store | None" = None,
+    store: StoreOrPlace = None,
     conversation: str = "peek",
 ) -> Result:
     """A card for a text in memory, such as a large tool result. Its id is the one that the store gives it.
@@ -112,7 +109,7 @@ def card(
         reader = reader_for(file, "text", None, "secrets")
         structure = reader.card()
     if store:
-        store.save(conversation, [message], reason="peek")
+        open_store(Settings(), store).save(conversation, [message], reason="peek")
     key = original_id(message)
     shown = _card(file, key, kind, structure, reader.options, budget)
     return Result(

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta
 from msgspec.structs import replace
 
+from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import well_formed
 from compactdiff.context.tokens import count_text
@@ -20,7 +21,7 @@ from compactdiff.curate.peeking import DEFAULT_BUDGET, peek
 from compactdiff.curate.result import Result, unsaid_warnings, warning_lines
 from compactdiff.curate.roots import Location, Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
-from compactdiff.store import Store
+from compactdiff.store import StoreOrPlace, open_store
 from compactdiff.store.originals import ID_PATTERN, Original
 
 Fetch = Callable[[str], Original | None]
@@ -95,7 +96,7 @@ def curation_tools(
     roots: Location | Iterable[Location],
     *,
     budget: int = DEFAULT_BUDGET,
-    store: Store | None = None,
+    store: StoreOrPlace = None,
     conversation: str | None = None,
 ) -> dict[str, Tool[Any]]:
     """The tools by name. They read only below `roots`, and no answer has more than `budget` tokens.
@@ -104,7 +105,8 @@ def curation_tools(
     """
     if (store is None) != (conversation is None):
         raise InputError("a store and a conversation go together; give both, or neither")
-    return tools_on(Shelf(Roots(roots), partial(store.fetch, conversation) if store else None), budget)
+    fetch = partial(open_store(Settings(), store).fetch, conversation) if store else None
+    return tools_on(Shelf(Roots(roots), fetch), budget)
 
 
 def tools_on(shelf: Shelf, budget: int) -> dict[str, Tool[Any]]:
