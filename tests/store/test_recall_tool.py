@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 from stored_samples import said
 
-from compactdiff import InputError, Message, Store
+from compactdiff import Compactor, InputError, Message, Store
 from compactdiff.config.settings import LocalSettings
 from compactdiff.context.tokens import count_text
 from compactdiff.models.local import LocalModels
@@ -188,6 +188,14 @@ def test_a_model_finds_what_shares_no_word_and_its_failure_costs_only_that(path,
     assert fences(recalled(path, messages, "pets", models=Pets())) == ["I adopted a beagle."]
     assert "My boots leak." in recalled(path, messages, "boots", models=Missing())
     assert "no such model" in caplog.text
+
+
+def test_a_compactors_tool_has_the_local_models_where_they_are_on(path, monkeypatch):
+    monkeypatch.setattr("compactdiff.models.local.LocalModels", lambda settings: Pets())
+    recalled(path, chat(("I adopted a beagle.", "Lovely.")), "pets")
+    for judge in ("local", "lexical"):
+        recall = Compactor(4000, conversation="c", store=path, config={"judge": judge}).recall
+        assert ("beagle" in recall(query="pets")) == (judge == "local")
 
 
 @pytest.mark.live

@@ -11,10 +11,12 @@ from compactdiff.audit.crossing import Crossing, cross_all
 from compactdiff.audit.history import History
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.config.settings import Settings
+from compactdiff.context.errors import MissingExtraError
 from compactdiff.context.message import Message, Role, Voice
 from compactdiff.context.report import Status
 from compactdiff.context.session import Session
 from compactdiff.store.originals import Batch, Original, precedence
+from compactdiff.store.recall_tool import RecallTool
 from compactdiff.store.search import MOST_SPOKEN, Archive, Candidates, Found, Models, Relation, Search
 from compactdiff.store.store import Store, archive_of
 from compactdiff.store.words import searchable
@@ -94,6 +96,14 @@ def models_of(settings: Settings) -> Models | None:
     from compactdiff.models.local import LocalModels
 
     return LocalModels(settings.local)
+
+
+def recall_tool(store: Store, conversation: str, settings: Settings) -> RecallTool:
+    """For a running agent, which a missing extra must not stop. Its audits tell of that."""
+    try:
+        return RecallTool(store, conversation, models=models_of(settings))
+    except MissingExtraError:
+        return RecallTool(store, conversation)
 
 
 def recall_from_store(

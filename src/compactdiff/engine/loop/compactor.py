@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, Self, TypeVar
 
+from compactdiff.audit.recall import recall_tool
 from compactdiff.audit.report import audit_session
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import BudgetError
@@ -32,7 +33,6 @@ from compactdiff.engine.strategies.choice import choose_strategy
 from compactdiff.formats.providers.edits import is_edited_by_server
 from compactdiff.formats.usage import prompt_tokens
 from compactdiff.store import StoreError, StoreOrPlace, open_store
-from compactdiff.store.recall_tool import RecallTool
 
 _Reply = TypeVar("_Reply")
 Tools = Sequence[Any] | None
@@ -68,7 +68,7 @@ class Compactor:
         self._settings = load_settings(config).keeping(keep)
         self.conversation = uuid.uuid4().hex if conversation is None else conversation
         self.store = open_store(self._settings, store)
-        self.recall = RecallTool(self.store, self.conversation)
+        self.recall = recall_tool(self.store, self.conversation, self._settings)
         self.enabled = enabled
         self._summarizer = summarizer
         self._strategy = choose_strategy(strategy, self._settings)

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from compactdiff.audit.recall import recall_tool
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.report import Report
 from compactdiff.engine.loop.compactor import Compactor
@@ -89,7 +90,7 @@ class Compactors:
 
     def recall(self, conversation: str) -> RecallTool:
         """The `recall` tool, which reaches this conversation's originals and no other's."""
-        return RecallTool(self.store, conversation)
+        return recall_tool(self.store, conversation, self._settings)
 
     def report(self, conversation: str | None = None) -> Report:
         """All compactions of a conversation; by default, of the one that was used last."""
