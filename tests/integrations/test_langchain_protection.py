@@ -177,7 +177,7 @@ def test_what_trim_messages_loses_is_put_back():
     with StrictProvider() as provider:
         chain = put_back(trim_messages(max_tokens=3, token_counter=len)) | model_of(provider, "anthropic")
         chain.invoke(chat(NAME, RULE))
-    assert provider.accepted[-1].turns[0].text.endswith(f"- {NAME}\n- {RULE}")
+    assert all(f"“{words}”" in provider.accepted[-1].turns[0].text for words in (NAME, RULE))
 
 
 class Summariser(FakeListLLM):

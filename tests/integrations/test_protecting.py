@@ -2,8 +2,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from compactdiff import Store
+from compactdiff.config.settings import Settings
 from compactdiff.context.tokens import count_text
+from compactdiff.engine.driver import with_voices
+from compactdiff.engine.session import put_back
+from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.integrations.protecting import Compactors, Restorer, infer_window
+from compactdiff.integrations.watching.strand import REMINDER_OPENING
 
 from support import assistant, system, tool_step, user
 
@@ -30,56 +36,80 @@ def reminders(history, size=5, make=None, **options):
 @pytest.mark.parametrize(
     "words", ["My name is Alice.", RULE, "我叫王小明。", "不要修改 vendor 目录下的文件。"]
 )
-def test_lost_words_are_put_back_unchanged_and_stay_the_same(words, make):
+def test_lost_words_are_put_back_unchanged(words, make):
     found = reminders(chat(words), make=make)
     assert found[:3] == ["", "", ""]
-    assert len(set(found[3:])) == 1
-    assert found[-1].splitlines()[1:] == [f"- {words}"]
+    assert all(f"“{words}”" in text for text in found[3:])
 
 
-def test_a_detail_that_lived_on_in_a_tool_call_is_put_back_when_that_goes():
-    said = "My user id is mia_li_3668."
-    history = [
-        user(said),
-        assistant("Thanks."),
-        user("Go on."),
-        *tool_step("1", "find", "ok", id="mia_li_3668"),
-    ]
-    found = reminders([*history, assistant("Found."), *chat(more=3)])
-    assert said not in found[3]
-    assert said in found[-1]
+def test_the_record_is_the_hooks_and_repeats_until_the_next_compaction(tmp_path):
+    history, summary = chat(RULE, "My name is Alice.", more=1), user("Summary: topics were discussed.")
+    restorer, view = Restorer(store=tmp_path / "own.db", budget=2000), [summary, user("Go on.")]
+    restorer.restore(history, "c")
+    first = restorer.reminder(view, "c")
+    originals, after = (
+        parse_snapshot([*history, view[1]]).messages,
+        with_voices(parse_snapshot(view).messages),
+    )
+    assert RULE in first and first == put_back(originals, after, Settings(), mark=REMINDER_OPENING).text
+    for step in range(3):
+        view += tool_step(str(step), "read", f"page {step}")
+        assert restorer.reminder(view, "c") == first
+        assert Restorer(store=tmp_path / "own.db").reminder(view, "c") == first
+    cleared = [m | {"content": "[cleared]"} if m["role"] == "tool" else m for m in view]
+    assert restorer.reminder(cleared, "c") == first
+
+    second = restorer.reminder([user("Summary: pages were read."), user("What next?")], "c")
+    assert RULE in second and "Turn 2, user: “My name is Alice.”" in second
+    assert "topics were discussed" not in second
 
 
-def test_a_detail_comes_back_without_the_request_that_held_it():
-    last = reminders(chat("My name is Alice, can you list my orders?", "Please cancel order ZX-44710 now."))[
-        -1
-    ]
-    assert last.splitlines()[1:] == ["- My name is Alice"]
+def test_what_is_held_stays_small_and_keeps_the_first_words():
+    history = chat(RULE, "My name is Alice.", more=45)
+    for reply in history[1::2]:
+        reply["content"] += " More about it." * 40
+    last = reminders(history, config={"hook": {"handoff_budget": 600}})[-1]
+    assert RULE in last and "Alice" in last and count_text(last) <= 500
+    assert f"Turn 44, user: “{history[86]['content']}”" in last
+    assert len(Store().get_state("c", "restorer")["lineage"]["originals"]) < 30
 
 
-def test_a_withdrawn_rule_is_no_longer_put_back():
-    history = [*chat(RULE, more=4), *chat("You can edit the files under vendor/ now.", more=5)]
-    found = reminders(history)
-    assert RULE in found[4]
-    assert not any(RULE in text for text in found[6:])
+def test_a_state_of_the_first_release_still_puts_its_words_back():
+    missing = [{"fact": "a1", "text": RULE, "rank": 1, "weight": 0.9, "turn": 1}]
+    messages = [{"role": "user", "text": "Tell me more."}]
+    state = {"version": 1, "system": [], "messages": messages, "lineage": {"missing": missing}}
+    Store().put_state("c", "restorer", state)
+    restorer, view = Restorer(), [user("Tell me more."), assistant("Gladly."), user("And then?")]
+    assert RULE in restorer.reminder(view, "c")
+    assert RULE in restorer.reminder([*view[1:], assistant("Nothing."), user("Sure?")], "c")
 
 
-def test_the_task_is_put_back_until_another_is_given():
+def test_a_withdrawn_rule_no_longer_stands():
+    withdrawal = "You can edit the files under vendor/ now."
+    found = reminders([*chat(RULE, more=4), *chat(withdrawal, more=5)])
+    assert f"## Constraints\n- User, turn 1: “{RULE}”" in found[4]
+    assert not any("## Constraints" in text for text in found[6:])
+    assert withdrawal in found[-1].partition(RULE)[2]
+
+
+def test_the_task_is_unfinished_until_it_is_answered():
     task = "Find out why the nightly export fails. It began on Tuesday."
     restorer, history = Restorer(), [user(task)]
     for number in range(6):
         history += tool_step(str(number), "read", f"page {number}")
         assert task in str(restorer.restore(history[-4:], "c", history=history))
     history += [assistant("The disk was full."), user("Write a haiku about it.")]
-    assert task not in str(restorer.restore(history[-4:], "c", history=history))
+    assert f"(answered): “{task}”" in restorer.reminder(history[-4:], "c", history=history)
 
 
-def test_a_small_budget_goes_to_protected_text_first():
+@pytest.mark.parametrize("budget", [50, 70, 100])
+def test_a_small_budget_holds_and_goes_to_protected_text_first(budget):
     rules = [f"Never change the {name} table." for name in ("users", "orders", "invoices", "events", "carts")]
-    last = reminders(chat(*rules, "The code word is heliotrope."), budget=55, keep=["heliotrope"])[-1]
-    assert count_text(last) <= 55
+    said = ["The code word is heliotrope.", *(f"We saw heliotrope in bed {n}." for n in range(budget == 50))]
+    last = reminders(chat(*rules, *said), budget=budget, keep=["heliotrope"])[-1]
+    assert count_text(last) <= budget
     assert "heliotrope" in last
-    assert 0 < sum(rule in last for rule in rules) < len(rules)
+    assert (budget == 100) <= sum(rule in last for rule in rules) < len(rules)
 
 
 def test_a_reminder_that_is_fed_back_is_not_doubled():

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from compactdiff.audit.crossing import Crossing, cross_all
 from compactdiff.audit.history import History
-from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import MissingExtraError
+from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message, Role, Voice
 from compactdiff.context.report import Status
 from compactdiff.context.session import Session

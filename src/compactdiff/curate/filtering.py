@@ -6,9 +6,10 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import get_args
 
-from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
 from compactdiff.curate.budget import Fitted, check_budget, fit, fit_ranked, fits

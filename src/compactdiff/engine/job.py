@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
+from compactdiff.context.masking import Masking
 from compactdiff.context.message import Attachment, Message
 from compactdiff.context.text import has_chinese
 from compactdiff.context.tokens import TokenCounter, count_message, count_text
@@ -109,6 +110,7 @@ class Job:
     summarizer: ChatModel | None = None
     focus: str | None = None
     """What the user asked to have kept above all."""
+    masking: Masking = "secrets"
     is_recallable: bool = False
     """Whether the originals are stored, so that their ids may be given to the model."""
     tool_tokens: int = 0
@@ -138,7 +140,7 @@ class Job:
     @cached_property
     def mask(self) -> Mask:
         """Masks secrets, those too that the user gave once with a label and that recur without it."""
-        return Mask("secrets", (message for message in self.messages if message.user_words))
+        return Mask(self.masking, (message for message in self.messages if message.user_words))
 
     @property
     def images(self) -> int:

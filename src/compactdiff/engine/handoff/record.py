@@ -151,17 +151,21 @@ class Record:
         selection.take_by_gain(story.notes, selection.left, told)
         return self
 
-    def message(self) -> Message | None:
-        """Made to fit exactly. None if not even the opening line does."""
+    def message(self, *, is_strict: bool = False) -> Message | None:
+        """Made to fit exactly. None if not even the opening line does.
+
+        If it `is_strict`, protected text gives way too, and one that holds no note is None.
+        """
         chosen, count = self.notes, self._past.job.meter.text
-        while (excess := self._excess(text := self._text(chosen))) > 0 and len(chosen) > self._required:
+        required = 0 if is_strict else self._required
+        while (excess := self._excess(text := self._text(chosen))) > 0 and len(chosen) > required:
             gone: set[Note] = set()
-            while len(chosen) > self._required and excess > 0:
+            while len(chosen) > required and excess > 0:
                 gone.add(note := chosen.pop())
                 excess -= count(note.text) + 2
             while orphans := {note for note in chosen if not gone.isdisjoint(note.needs)}:
                 chosen, gone = [note for note in chosen if note not in orphans], orphans
-        return Message("user", text, voice="summary") if chosen or excess <= 0 else None
+        return Message("user", text, voice="summary") if chosen or not (is_strict or excess > 0) else None
 
     def _text(self, notes: Sequence[Note]) -> str:
         handoff = replace(self._empty, notes=tuple(notes))

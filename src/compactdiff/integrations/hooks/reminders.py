@@ -18,7 +18,6 @@ from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.handoff.format import MARK as HANDOFF_MARK
 from compactdiff.engine.session import put_back, session_handoff, steering, until, whole_past
 from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import is_reminder
@@ -130,8 +129,6 @@ class Conversation:
 def _record(
     session: Session, messages: Sequence[Message], after: Sequence[Message], settings: Settings
 ) -> str:
-    if any(message.voice == "summary" and HANDOFF_MARK in message.text for message in after):
-        return ""  # The summary is the record itself.
     recall = _recall(session)
     return _within(
         lambda most: put_back(messages, after, settings, recall=recall, most_characters=most).text,

@@ -16,10 +16,9 @@ from langgraph.channels import UntrackedValue
 from langgraph.constants import TAG_NOSTREAM
 
 from compactdiff.context.report import Report
-from compactdiff.engine.loop.compactor import Compactor
+from compactdiff.engine.loop.compactor import Compactor, Summarizer
 from compactdiff.integrations.langchain.conversations import SUMMARISING, current_conversation
 from compactdiff.integrations.protecting import CompactorOptions, Compactors, Restorer, RestorerOptions
-from compactdiff.integrations.protecting.compactors import Summarizer
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.store.recall_tool import RecallTool
 
@@ -113,7 +112,7 @@ class _OpeningState(AgentState[Any]):
 
 
 class PutBackMiddleware(AgentMiddleware):
-    """Leaves the agent's own compaction in place, and adds one message with the user's words that it lost.
+    """Leaves the agent's own compaction in place, and adds one message with a record of what it lost.
 
     List it last. It takes `budget`, `keep`, `store` and `config`.
     """

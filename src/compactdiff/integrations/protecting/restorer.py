@@ -1,21 +1,26 @@
 """Leave a framework's own compaction in place, and put back what it lost."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from hashlib import blake2b
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
+from compactdiff.audit.alignment import content_key
+from compactdiff.audit.crossing import cross_all
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction
+from compactdiff.engine.cutting.plan import head_size
+from compactdiff.engine.session import folded, put_back
 from compactdiff.formats.snapshots import parse_snapshot
-from compactdiff.integrations.protecting.reminder import still_missing, write_reminder
 from compactdiff.integrations.watching.reading import read_request
-from compactdiff.integrations.watching.strand import Strand, is_reminder
+from compactdiff.integrations.watching.strand import REMINDER_OPENING, Lineage, is_reminder
 from compactdiff.integrations.watching.tracker import Tracker
-from compactdiff.store import Store, open_store
+from compactdiff.store import StoreOrPlace, open_store
+from compactdiff.store.originals import original_id
 
 _LEAST_BUDGET = 50
 
@@ -25,14 +30,14 @@ class RestorerOptions(TypedDict, total=False):
 
     budget: int
     keep: Iterable[str]
-    store: Store | None
+    store: StoreOrPlace
     config: Config
 
 
 class Restorer:
-    """Adds one message with the user's lost words: protected text, the task, instructions, then details.
+    """Adds one message: the record of the whole conversation, less what the context still says.
 
-    The message takes at most `budget` tokens, and changes only at a compaction that changes what is lost.
+    The message takes at most `budget` tokens, and stays the same, byte for byte, until the next compaction.
     Threads may share it. It records no events: watch the agent as well to have those.
     """
 
@@ -41,15 +46,15 @@ class Restorer:
         *,
         budget: int = 500,
         keep: Iterable[str] = (),
-        store: Store | None = None,
+        store: StoreOrPlace = None,
         config: Config = None,
     ) -> None:
         if budget < _LEAST_BUDGET:
             raise InputError(f"a budget of {budget} tokens holds no reminder; give {_LEAST_BUDGET} or more")
         settings = load_settings(config).keeping(keep)
-        self._tracker = Tracker(settings, store or open_store(settings), "restorer", "none")
+        self._settings = replace(settings, hook=replace(settings.hook, budget=budget))
+        self._tracker = Tracker(settings, open_store(settings, store), "restorer", "none")
         self.faults = self._tracker.faults
-        self._write = lru_cache(maxsize=64)(lambda missing: write_reminder(missing, budget))
 
     def restore(self, view: Any, conversation: str | None = None, *, history: Any = None) -> Any:
         """What to send in place of `view`, in its format. It never raises, and never changes `view`.
@@ -67,18 +72,42 @@ class Restorer:
         stored = None if history is None else read_request(history)
         with self._tracker.strands(conversation) as strands:
             strand, compaction = strands.add(read_request(view), stored)
+            lineage = strand.lineage
+            if lineage.missing:
+                lineage.originals = [Message("user", missing.text) for missing in lineage.missing]
+                lineage.reminder, lineage.missing = self._record(lineage.originals, ()), []
             if compaction:
-                self._note_losses(strand, compaction)
+                self._follow(lineage, compaction)
                 if conversation:
                     self._tracker.save(strand)
-            return self._write(tuple(strand.lineage.missing))
+            return lineage.reminder
 
-    def _note_losses(self, strand: Strand, compaction: Compaction) -> None:
-        lineage = strand.lineage
-        said = {trace.fact.id: trace.source.text for trace in lineage.traces if trace.source}
+    def _follow(self, lineage: Lineage, compaction: Compaction) -> None:
         before, after = _without_reminder(compaction.before), _without_reminder(compaction.after)
-        [audited] = self._tracker.audit(strand, replace(compaction, before=before, after=after)).compactions
-        lineage.missing = still_missing(lineage.missing, audited, before, said)
+        [crossing] = cross_all([replace(compaction, before=before, after=after)])
+        known, originals = Counter(lineage.context), list(lineage.originals)
+        for message in before[head_size(before) :]:
+            known[digest := _digest(message)] -= 1
+            if known[digest] < 0:
+                originals.append(replace(message, raw=None))
+        originals += (replace(message, raw=None) for message in crossing.following)
+        context = (*crossing.sent, *crossing.following)
+        if crossing.index:  # Clearing tool results loses none of the record.
+            lineage.reminder = self._record(originals, context)
+        lineage.originals = folded(originals, context, self._settings)
+        lineage.context = list(map(_digest, after))
+        lineage.summaries = [
+            original_id(message)
+            for index, message in enumerate(after)
+            if index in crossing.summary_indices or message.voice == "summary"
+        ]
+
+    def _record(self, originals: Sequence[Message], context: Sequence[Message]) -> str:
+        return put_back(originals, context, self._settings, mark=REMINDER_OPENING).text
+
+
+def _digest(message: Message) -> str:
+    return blake2b(ascii(content_key(message)).encode(), digest_size=8).hexdigest()
 
 
 def _without_reminder(messages: Sequence[Message]) -> tuple[Message, ...]:

@@ -23,20 +23,20 @@ REMINDER_OPENING = "[compactdiff: put back]"
 _TAIL = 3
 
 
-class Missing(msgspec.Struct, frozen=True):
-    """Words of the user's that the context lacks. A higher rank, and then weight, is put back first."""
-
-    fact: str
+class _Missing(msgspec.Struct, frozen=True):
     text: str
-    rank: int
-    weight: float
-    turn: int
 
 
 class Lineage(Trail):
-    """A conversation's trail, and what is to be put back, where anything is. This is a stored format."""
+    """A conversation's trail, or else what a restorer puts back from. This is a stored format."""
 
-    missing: list[Missing] = msgspec.field(default_factory=list)
+    originals: list[Message] = msgspec.field(default_factory=list)
+    """Up to the last compaction. A handoff may stand in for the earliest."""
+    context: list[str] = msgspec.field(default_factory=list)
+    """A digest of each message that the last compaction left, to tell new ones from those."""
+    reminder: str = ""
+    missing: list[_Missing] = msgspec.field(default_factory=list)
+    """The user's lost words, which the first release stored in place of the originals."""
 
 
 @dataclass(eq=False)
