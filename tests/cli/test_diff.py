@@ -65,19 +65,26 @@ def test_json_follows_its_schema():
         jsonschema.validate(report, schema)
 
 
-def test_the_prompt_has_what_is_still_missing():
-    assert run("diff", SAMPLE, "--format", "prompt").stdout.splitlines()[1:] == [
-        "- let's do 2 for now. (→ 2. File them under a placeholder account)",
-        "- I'd rather leave refunds out until we have the rest working.",
-        "- Always keep the nightly dumps for 35 days.",
-    ]
+def test_the_prompt_is_the_record_less_what_was_said_again(snapshots):
+    prompt = run("diff", SAMPLE, "--format", "prompt").stdout
+    assert "- User, turn 3: “Always keep the nightly dumps for 35 days.”" in prompt.partition("## What")[0]
+    assert prompt.index("2. File them under a placeholder account") < prompt.index("let's do 2 for now.")
+    first = run("diff", SAMPLE, "--format", "prompt", "--compaction", 1).stdout
+    assert "monthly totals" in prompt and "monthly totals" not in first
+
+    rule = user("Never mail ann@example.org.")
+    before, summary = [rule, assistant("Fine."), user("Go on.")], user("Summary: tidying up.")
+    shared = run("diff", *snapshots(before, [summary]), "--format", "prompt", "--redact").stdout
+    assert "Never mail" in shared and "ann@" not in shared
+    again = snapshots(before, [summary, before[-1], assistant("Sent."), rule])
+    assert "Never mail" not in run("diff", *again, "--format", "prompt").stdout
 
 
 def test_the_prompt_is_in_the_users_language(snapshots):
     prompt = run(
         "diff", *snapshots([user("以后永远不要直接推送到主分支。")], [user("摘要：无")]), "--format", "prompt"
     )
-    assert prompt.stdout.startswith("以下是") and prompt.stdout.endswith("- 以后永远不要直接推送到主分支。\n")
+    assert "## 约束\n- 用户，第 1 轮: “以后永远不要直接推送到主分支。”" in prompt.stdout
 
 
 def test_plain_text_and_standard_input(tmp_path):

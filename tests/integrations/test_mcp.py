@@ -73,6 +73,11 @@ def test_logs_and_snapshots_below_the_root(root):
         assert "Compaction 2" in tight
         assert count_text(tight) <= 300
         assert RULE in await call("diff", log="before.json", after="after.json")
+        record = await call("put_back", log="session.jsonl")
+        assert run("diff", SAMPLE, "--format", "prompt").stdout.partition("\n")[2].strip() in record
+        assert "use the recall tool" in record
+        tight = await call("put_back", log="session.jsonl", budget=150)
+        assert "billing.sql" in tight and count_text(tight) <= 150
         assert "dropped by compaction 1" in await call("recall", query="billing.sql", log="session.jsonl")
         assert "Nothing matches" in await call("recall", query="zeppelin", log="session.jsonl")
         assert "give 1 to 2" in await call("diff", log="session.jsonl", compaction=3)
@@ -145,7 +150,7 @@ def test_the_curation_tools_and_their_images(root):
 
     async def conversation(client, call):
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == ["diff", "recall", "filter", "select", "peek"]
+        assert [tool.name for tool in tools] == ["diff", "put_back", "recall", "filter", "select", "peek"]
         assert all(tool.annotations.read_only_hint for tool in tools)
         found, outline = await asyncio.gather(
             call("select", query="round_price"), call("filter", path="prices.py")
@@ -162,7 +167,7 @@ def test_the_curation_tools_and_their_images(root):
 
 def test_without_the_curate_extra_diff_and_recall_remain(root):
     async def conversation(client, call):
-        assert [tool.name for tool in (await client.list_tools()).tools] == ["diff", "recall"]
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["diff", "put_back", "recall"]
         assert "billing.sql" in await call("diff", log="session.jsonl")
 
     talk(conversation, root, start=without("trafilatura"))

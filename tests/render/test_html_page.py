@@ -24,7 +24,7 @@ from compactdiff.config.settings import Settings
 from compactdiff.formats.inputs import load_session
 from compactdiff.render.html.ledger import ledger_page
 from compactdiff.render.html.report import report_page
-from compactdiff.render.prompt import render_prompt
+from compactdiff.render.prompt import prompt_from
 
 from support import assistant, run, shared, tool_step, user, write_jsonl
 
@@ -93,11 +93,11 @@ def test_keys_jump_between_losses_and_copy_them(show):
     expect(page.get_by_role("dialog")).to_contain_text("next loss")
     page.keyboard.press("Escape")
 
-    page.get_by_role("button", name="Copy the lost instructions").click()
+    page.get_by_role("button", name="Copy what the agent lacks").click()
     expect(page.locator("#toast")).to_have_text("Copied")
     page.evaluate("document.body.append(document.createElement('textarea'))")
     page.locator("textarea").press("ControlOrMeta+v")
-    expect(page.locator("textarea")).to_have_value(render_prompt(report))
+    expect(page.locator("textarea")).to_have_value(prompt_from(report))
 
 
 def test_filters_and_search_narrow_facts_and_messages(show):

@@ -14,7 +14,6 @@ from compactdiff.render import wording
 from compactdiff.render.digest import digest
 from compactdiff.render.json import render_json
 from compactdiff.render.markdown import render_markdown
-from compactdiff.render.prompt import render_prompt
 from compactdiff.render.text import render_text
 
 
@@ -40,10 +39,15 @@ def run(arguments: Namespace) -> None:
         numbered = [compaction for compaction in report.compactions if compaction.index]
         check_number(arguments.compaction, len(numbered))
         report = replace(report, compactions=(numbered[arguments.compaction - 1],), chosen_from=len(numbered))
-    sys.stdout.write(_render(report, arguments))
+    prompt = ""
+    if is_page or arguments.format == "prompt":
+        from compactdiff.render.prompt import render_prompt  # Loads the engine.
+
+        prompt = render_prompt(session, settings, arguments.masking, number=arguments.compaction or 0)
+    sys.stdout.write(_render(report, prompt, arguments))
 
 
-def _render(report: Report, arguments: Namespace) -> str:
+def _render(report: Report, prompt: str, arguments: Namespace) -> str:
     if arguments.format == "text":
         return render_text(report, output.screen(), facts=arguments.facts, messages=arguments.messages)
     if arguments.format == "markdown":
@@ -51,15 +55,14 @@ def _render(report: Report, arguments: Namespace) -> str:
     if arguments.format == "html":
         from compactdiff.render.html.report import report_page
 
-        return report_page(report).html()
+        return report_page(report, prompt=prompt).html()
     if not any(compaction.index for compaction in report.compactions):
         output.notice("No compaction in this session.")
     if arguments.format == "json":
         return render_json(report)
-    prompt = render_prompt(report)
     unread = [digest(c).headline for c in report.compactions if c.hidden_summary][-1:]
     for doubt in filter(None, [*unread, wording.damage(report)]):
         output.notice(doubt)
     if report.compactions and not prompt:
-        output.notice("No instruction is known to need putting back.")
+        output.notice("Nothing needs putting back.")
     return prompt

@@ -1,23 +1,48 @@
-"""The lost instructions, ready to paste back into the agent."""
+"""What the agent lacks, ready to paste back into it."""
 
+from itertools import takewhile
+
+from compactdiff.audit.crossing import cross_all
+from compactdiff.audit.privacy import Mask, Masking
+from compactdiff.config.settings import Settings
 from compactdiff.context.report import Report
-from compactdiff.context.text import is_mostly_chinese, one_line
+from compactdiff.context.session import Session
+from compactdiff.engine.handoff.notes import Note
+from compactdiff.engine.session import put_back, put_back_notes, until
 from compactdiff.render import wording
 from compactdiff.render.digest import lost_instructions
 from compactdiff.render.terminal import harmless
 
-_ENGLISH = "I gave these instructions before your context was compacted, and they still apply:"
-_CHINESE = "以下是我在上下文压缩之前提出的要求，现在仍然有效："
 
+def render_prompt(
+    session: Session, settings: Settings, masking: Masking = "secrets", *, number: int = 0, recall: str = ""
+) -> str:
+    """The record for the compaction of this number, or the last; empty if the context lacks nothing.
 
-def render_prompt(report: Report) -> str:
-    """In the user's own words and language, in the order said; empty if nothing is missing."""
-    texts = list(
-        dict.fromkeys(
-            harmless(one_line(fact.text + wording.about(fact))) for fact in lost_instructions(report)
-        )
-    )
-    if not texts:
+    Unlike a hook it comes late, so it leaves out what has been said again, put back or taken back since.
+    """
+    crossings = cross_all(session.compactions)
+    places = [place for place, crossing in enumerate(crossings) if crossing.index]
+    if not places:
         return ""
-    heading = _CHINESE if is_mostly_chinese(texts) else _ENGLISH
-    return "\n".join([heading, *(f"- {text}" for text in texts)]) + "\n"
+    crossing, *later = crossings[places[number - 1] :]
+    prunes = takewhile(lambda each: not each.index, later)
+    since = [message for each in (crossing, *prunes) for message in each.following]
+    originals = [*until(session, crossing.compaction), *since]
+    text = put_back(originals, [*crossing.sent, *since], settings, recall=recall, masking=masking).text
+    return text and harmless(Mask(masking)(text)) + "\n"
+
+
+def prompt_from(report: Report) -> str:
+    """For a conversation whose originals are gone: as much of the record as its report quotes."""
+    notes = [
+        Note(
+            kind="rule" if fact.grounds in ("declared", "unmistakable") else "said",
+            text=fact.text + wording.about(fact),
+            turn=fact.origin.turn or 0,
+            order=(place, 0),
+        )
+        for place, fact in enumerate(lost_instructions(report))
+    ]
+    text = put_back_notes(notes)
+    return text and harmless(text) + "\n"

@@ -185,7 +185,7 @@ class _View:
         if needs_reading(report):
             yield self._screen.paragraph([("plain", wording.how_to_read(report))])
         if not (self._every_fact or self._every_message):
-            paste = "--format prompt to paste lost instructions back" if lost_instructions(report) else ""
+            paste = "--format prompt to paste back what was lost" if lost_instructions(report) else ""
             yield self._screen.paragraph(
                 [("faint", f"More: {wording.joined('--facts', '--messages', paste)}")]
             )

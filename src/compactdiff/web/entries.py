@@ -62,6 +62,7 @@ class Shown(NamedTuple):
     rest: list[MessageText]
     originals: dict[str, MessageText]
     """Those in the store, by id."""
+    prompt: str | None = None
 
 
 def bare_entry(address: Address, mask: Mask, updated: str = "") -> Entry:

@@ -21,6 +21,7 @@ from compactdiff.formats.discovery import default_logs, files_below
 from compactdiff.formats.logs import read_log, read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.monitor.observation import Observation
+from compactdiff.render.prompt import render_prompt
 from compactdiff.store.encoding import iso_time
 from compactdiff.web.entries import Address, Entry, Shown, bare_entry, rounded_times, with_report
 from compactdiff.web.originals import whole
@@ -57,7 +58,8 @@ class Logs:
         history = History([], () if session.compactions else session.messages)
         mask = Mask(self._masking, history.messages)
         messages = enumerate(history.messages)
-        return Shown(report, [replace(whole(m, mask), turn=history.place(at).turn) for at, m in messages], {})
+        rest = [replace(whole(m, mask), turn=history.place(at).turn) for at, m in messages]
+        return Shown(report, rest, {}, render_prompt(session, self._settings, self._masking))
 
     def changed(self) -> list[Path]:
         """The files to be read, the last written first, and those that have gone."""

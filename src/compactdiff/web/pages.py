@@ -82,7 +82,7 @@ def index_page(listing: Listing, places: Sequence[str], chosen: Choice, at: str 
 
 def session_page(shown: Shown, entry: Entry) -> Page:
     key, report = entry.address.key, structs.replace(shown.report, title=entry.name)
-    page = report_page(report, shown.rest, entry.headline)
+    page = report_page(report, shown.rest, entry.headline, shown.prompt)
     home = tag("a", "All sessions", href=f"/?at={key}#s{key}", id="home")
     banner = _banner(data_poll=f"/sessions/{key}/version", data_version=entry.version)
     return _served(replace(page, navigation=[home, page.navigation], overlays=[page.overlays, banner]))

@@ -11,6 +11,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from compactdiff.audit.log_index import LogIndex, project_logs
+from compactdiff.audit.privacy import Mask
 from compactdiff.audit.recall import Results, models_of, passages_of, recall_from_log, recall_from_store
 from compactdiff.audit.report import audit_session
 from compactdiff.audit.sides import check_number
@@ -19,12 +20,14 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Session
 from compactdiff.context.text import fenced
+from compactdiff.context.tokens import count_text
 from compactdiff.curate.budget import fit, fits
 from compactdiff.curate.roots import Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
 from compactdiff.formats.discovery import newest_session, session_by_id
 from compactdiff.formats.inputs import load_session
 from compactdiff.render.originals import render_passages
+from compactdiff.render.prompt import prompt_from, render_prompt
 from compactdiff.render.terminal import Screen
 from compactdiff.render.text import render_text
 from compactdiff.store import Store
@@ -40,6 +43,11 @@ _RECALL = (
     "Get back the original text of something that a compaction removed, or that was said in an earlier "
     "session. Give `query` to search, by default in all of this project's sessions; or the `id` that a "
     "compactdiff marker shows."
+)
+_PUT_BACK = (
+    "After your context was compacted, get a record of what came before that your summary lacks: the user's "
+    "own words, what came of them, and how the work stands. With no arguments it reads this project's newest "
+    "compacted session."
 )
 _SCREEN = Screen(width=2000)  # A model needs no wrapped lines.
 _LONGEST_USUAL_TOKEN = 8
@@ -76,6 +84,7 @@ class HistoryTools:
     def tools(self, budget: int) -> dict[str, Tool[Any]]:
         return {
             "diff": Tool("diff", _DIFF, _DiffArguments, self._diff, budget),
+            "put_back": Tool("put_back", _PUT_BACK, _Source, self._put_back, budget),
             "recall": Tool("recall", _RECALL, _RecallArguments, self._recall, budget),
         }
 
@@ -93,12 +102,26 @@ class HistoryTools:
             text = f"{notice}\n{_rendered(replace(report, compactions=(numbered[-1],)), asked.facts)}"
         return Answer(text)
 
+    def _put_back(self, asked: _Source) -> Answer:
+        if _names_the_store(asked):
+            text, warnings = prompt_from(self._stored_report(asked.conversation)), list[str]()
+        else:
+            session, hook = self._session(asked), self._settings.hook
+            warnings = [f"warning: {Mask('secrets')(warning)}\n" for warning in session.warnings[:1]]
+            budget = min(hook.budget, asked.budget - sum(map(count_text, warnings)))
+            settings = replace(self._settings, hook=replace(hook, budget=budget))
+            text = render_prompt(session, settings, recall="the recall tool")
+        return Answer("".join([*warnings, text or "Nothing needs putting back."]))
+
     def _report(self, asked: _DiffArguments) -> Report:
         if not _names_the_store(asked):
             return audit_session(self._session(asked, asked.after), self._settings)
-        if report := self._store.report(asked.conversation):
+        return self._stored_report(asked.conversation)
+
+    def _stored_report(self, conversation: str) -> Report:
+        if report := self._store.report(conversation):
             return report
-        raise InputError(f"no compaction of {asked.conversation!r} is stored; check the name, or give a log")
+        raise InputError(f"no compaction of {conversation!r} is stored; check the name, or give a log")
 
     def _recall(self, asked: _RecallArguments) -> Answer:
         if asked.id:

@@ -51,8 +51,8 @@ def _server(tools: Mapping[str, Tool[Any]], roots: Roots) -> Server[Any]:
     return Server(
         "compactdiff",
         version=__version__,
-        instructions="After your context was compacted, call diff to see what you lost and recall to get it "
-        f"back. Paths must be below {roots}.",
+        instructions="After your context was compacted, call put_back for a record of what you lost, and "
+        f"recall for any original. Paths must be below {roots}.",
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

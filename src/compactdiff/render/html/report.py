@@ -30,7 +30,7 @@ from compactdiff.render.html.parts import (
 from compactdiff.render.html.payload import pack
 from compactdiff.render.html.story import Episode, consequences, repeated, session_digest, tell
 from compactdiff.render.html.words import compare_words, highlighted
-from compactdiff.render.prompt import render_prompt
+from compactdiff.render.prompt import prompt_from
 
 _MOST_QUOTED, _MOST_ERRORS, _QUOTE = 4, 3, 400
 _SCRIPTS = (
@@ -59,17 +59,23 @@ _KEYS = {
     "/": "search",
     "Enter, n": "next hit; with Shift, the previous",
     "↑ ↓": "move in the grid, or among messages",
-    "c": "copy the lost instructions",
+    "c": "copy what the agent lacks",
     "Esc": "close the fact, or clear the search",
     "?": "this list",
 }
 
 
-def report_page(report: Report, rest: Sequence[MessageText] = (), otherwise: str | None = None) -> Page:
-    """`rest` holds the messages that are in no context. `otherwise` heads a report that has no compaction."""
+def report_page(
+    report: Report, rest: Sequence[MessageText] = (), otherwise: str | None = None, prompt: str | None = None
+) -> Page:
+    """`rest` holds the messages that are in no context. `otherwise` heads a report that has no compaction.
+
+    `prompt` is for the copy button, where the session is at hand to write it from.
+    """
     name, story = report.title or report.session, tell(report)
     limits = [*wording.limits(report), *report.warnings]
-    opening, closing = _opening(report, name, otherwise), notes("limits", "Limits of this log", limits)
+    opening = _opening(report, name, otherwise, prompt_from(report) if prompt is None else prompt)
+    closing = notes("limits", "Limits of this log", limits)
     if not story and not rest:
         return Page(name, [opening, closing])
     explorer = tag(
@@ -99,7 +105,7 @@ def report_page(report: Report, rest: Sequence[MessageText] = (), otherwise: str
     return Page(name, main, navigation, overlays, assets("report.css", "explorer.css"), assets(*_SCRIPTS))
 
 
-def _opening(report: Report, name: str, otherwise: str | None) -> Markup:
+def _opening(report: Report, name: str, otherwise: str | None, prompt: str) -> Markup:
     losses = session_digest(report)
     about = wording.joined(
         report.format and wording.overview(report), name != report.session and report.session
@@ -118,7 +124,7 @@ def _opening(report: Report, name: str, otherwise: str | None) -> Markup:
         rows(map(finding_row, _errors(report, losses.instructions))),
         likely_words(losses),
         needs_reading(report) and tag("p.note", wording.how_to_read(report)),
-        _prompt(render_prompt(report)),
+        _prompt(prompt),
     )
 
 
@@ -154,8 +160,8 @@ def _instruction(fact: JudgedFact, findings: Sequence[Finding]) -> Markup:
 
 def _prompt(prompt: str) -> Content:
     text = tag("pre", prompt, id="prompt", lang=language(prompt))
-    button = copy_button("Copy the lost instructions", "prompt")
-    return prompt and tag("div.actions", button, folded("What the agent still lacks, ready to paste", text))
+    button = copy_button("Copy what the agent lacks", "prompt")
+    return prompt and tag("div.actions", button, folded("Show it, ready to paste", text))
 
 
 def _finder() -> Markup:
