@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from compactdiff.audit.case import Case
 from compactdiff.audit.changes import describe_contexts, describe_messages
+from compactdiff.audit.dismissals import without_dismissed
 from compactdiff.audit.findings import raise_findings
 from compactdiff.audit.measures import loss_by_content_type, loss_rate
 from compactdiff.audit.privacy import Mask, Masking
@@ -27,6 +28,7 @@ def audit_session(
     With a `trail`, the session's compactions are the next of that conversation, and it moves on past them.
     """
     cases = (trail or Trail()).follow(session.compactions, settings, goes_on=trail is not None)
+    cases = without_dismissed(cases, session.cwd)
     mask = Mask(masking, cases[0].history.messages if cases else ())
     compactions = [_report_compaction(case, mask) for case in cases]
     if with_contexts and cases:

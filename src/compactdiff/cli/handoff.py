@@ -22,9 +22,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = options.read_settings(arguments)
-    past = whole_past(
-        originals(options.read_log(arguments)), arguments.budget, settings, focus=arguments.focus
-    )
+    session = options.read_log(arguments)
+    past = whole_past(originals(session), arguments.budget, settings, focus=arguments.focus, cwd=session.cwd)
     text = session_handoff(past) + "\n"
     sys.stdout.write(harmless(text) if sys.stdout.isatty() else text)
     output.warn(past.job.warnings)

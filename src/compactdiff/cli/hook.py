@@ -12,11 +12,11 @@ from compactdiff.integrations.hooks.agents.base import MODES
 from compactdiff.integrations.hooks.installing.installation import Installation
 from compactdiff.render import wording
 from compactdiff.render.doctor import render_change
-from compactdiff.render.terminal import harmless
+from compactdiff.render.terminal import clip, harmless
 
 _SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
 _FOR_INSTALLING = ("mode", "project", "dry_run")
-_FOR_PREVIEW = ("compaction", "unreadable", "session", "keep", "config")
+_FOR_PREVIEW = ("compaction", "unreadable", "ids", "session", "keep", "config")
 
 
 class _AgentsOrLog(tuple[str, ...]):
@@ -46,6 +46,7 @@ def configure(parser: ArgumentParser) -> None:
         "--compaction", type=options.positive, metavar="N", help="the one to preview (default: the last)"
     )
     parser.add_argument("--unreadable", action="store_true", help="preview as if the summary were encrypted")
+    parser.add_argument("--ids", action="store_true", help="list the preview's lines by id, for dismiss")
     parser.add_argument("--session", metavar="ID", help="the id of the session to preview, or its start")
     options.add_settings(parser)
 
@@ -71,10 +72,17 @@ def _preview(arguments: Namespace) -> None:
     inputs = Namespace(log=arguments.agent, after=None, session=arguments.session, masking="secrets")
     compactions = numbered(session := options.read_inputs(inputs))
     check_number(number := arguments.compaction or len(compactions), len(compactions))
-    if text := record_after(session, compactions[number - 1], settings, is_unreadable=arguments.unreadable):
-        print(harmless(text) if sys.stdout.isatty() else text)
-    else:
+    record = record_after(session, compactions[number - 1], settings, is_unreadable=arguments.unreadable)
+    if not record.text:
         output.notice("The hook would add nothing.")
+    elif arguments.ids:
+        for line in record.lines:
+            print(f"{line.id}  {clip(line.text, output.screen().width - len(line.id) - 2)}")
+    elif sys.stdout.isatty():
+        print(harmless(record.text), flush=True)
+        output.notice("To leave a line out, find its id with --ids, then: compactdiff dismiss ID")
+    else:
+        print(record.text)
 
 
 def _change(name: str, arguments: Namespace) -> None:

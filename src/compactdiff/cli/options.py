@@ -19,13 +19,12 @@ from compactdiff.formats.inputs import load_one, load_session
 from compactdiff.formats.source import Source
 
 
-def add_inputs(parser: ArgumentParser) -> None:
+def add_inputs(parser: ArgumentParser, default: str = "the newest compacted session of this folder") -> None:
     parser.add_argument(
         "log",
         nargs="?",
         metavar="LOG|BEFORE",
-        help="an agent's log, or the first of two snapshots; - is standard input "
-        "(default: the newest compacted session of this folder)",
+        help=f"an agent's log, or the first of two snapshots; - is standard input (default: {default})",
     )
     parser.add_argument("after", nargs="?", metavar="AFTER", help="the second snapshot")
     parser.add_argument("--session", metavar="ID", help="the id of a session, or its start")

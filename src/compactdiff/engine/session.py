@@ -10,6 +10,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from compactdiff.audit.alignment import content_key
+from compactdiff.audit.dismissals import Dismissed, Line, dismissed_in
+from compactdiff.audit.reader.cache import last_in_force
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import BudgetError, InputError
 from compactdiff.context.masking import Masking
@@ -23,7 +25,7 @@ from compactdiff.engine.handoff.format import labels, write_handoff
 from compactdiff.engine.handoff.known import Known
 from compactdiff.engine.handoff.notes import USER_KINDS, Handoff, Note
 from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.handoff.record import UNTOLD, Narration, Record, ranking
+from compactdiff.engine.handoff.record import Record, ranking
 from compactdiff.engine.job import Job
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.reading import originals
@@ -32,7 +34,7 @@ from compactdiff.text.terms import terms
 
 _WORTH_ADDING = 0.12
 """Gain per token. Beside a summary only what it plainly lacks is worth the agent's attention."""
-_USERS_WORDS = 2
+_USERS_WORDS, _IN_FORCE = 2, 8
 _TERSE_BELOW = 600  # Tokens.
 _HELD_FOR_A_TOKEN = 16
 """Characters of originals that are held for each token of the handoff that would replace them."""
@@ -71,7 +73,7 @@ _CHINESE = _Words(
 class PutBack(NamedTuple):
     text: str = ""
     """Empty if the context lacks nothing."""
-    notes: Sequence[Note] = ()
+    lines: Sequence[Line] = ()
 
 
 def whole_past(
@@ -82,14 +84,20 @@ def whole_past(
     kept: int = 0,
     focus: str | None = None,
     masking: Masking = "secrets",
+    cwd: str | None = None,
 ) -> Past:
-    """The last `kept` messages are still in the context. A system prompt stays out."""
+    """The last `kept` messages are still in the context. A system prompt stays out.
+
+    So does what was dismissed in the project of `cwd`, or of the current folder.
+    """
     messages = with_voices(messages[head_size(messages) :], settings.tools)
     pins = tuple(text for text in settings.keep if len(terms(text)) >= _A_TERM)
     settings = replace(settings, keep=tuple(text for text in settings.keep if text not in pins))
     job = Job(messages=messages, budget=budget, settings=settings, focus=focus, masking=masking)
     cut = max(len(messages) - kept, 0)
-    return Past(job, Plan((), messages[:cut], (), messages[cut:], budget), pins)
+    past = Past(job, Plan((), messages[:cut], (), messages[cut:], budget), pins)
+    past.dismissed = dismissed_in(cwd)
+    return past
 
 
 def session_handoff(past: Past) -> str:
@@ -110,22 +118,24 @@ def put_back(
     *,
     recall: str = "",
     most_characters: int | None = None,
-    told: Narration = UNTOLD,
+    session: Session | None = None,
     mark: str = REMINDER_MARK,
     masking: Masking = "secrets",
 ) -> PutBack:
     """The record of these originals, less what the context `after` a compaction says, in `hook.budget`.
 
     With no summary to read in `after`, it is the full record. `recall` names what finds the rest.
+    The `session` gives the project, and what a model found in force if one has read it.
     """
     if any(message.voice == "summary" and HANDOFF_MARK in message.text for message in after):
         return PutBack()  # The summary is the record itself.
-    kept = _kept(messages, after)
+    kept, cwd = _kept(messages, after), session.cwd if session else None
+    in_force = last_in_force(session) if session else []
     said = "\n".join(message.user_words if message.role == "tool" else message.text for message in after)
     is_summarised = any(message.voice == "summary" and message.text.strip() for message in after)
 
     def written(budget: int) -> PutBack:
-        past = whole_past(messages, budget, settings, kept=kept, masking=masking)
+        past = whole_past(messages, budget, settings, kept=kept, masking=masking, cwd=cwd)
         words, rank = _CHINESE if past.job.is_chinese else _ENGLISH, ranking(past.job)
         pinned = Known("\n".join(past.pins))
         advice = words.terse if budget < _TERSE_BELOW else words.reminder
@@ -136,9 +146,13 @@ def put_back(
                 return 0
             if note.kind == "rule" and not pinned.lacks(note):
                 return 0
-            return rank(note) * (_USERS_WORDS if note.kind in USER_KINDS else 1)
+            if note.kind not in USER_KINDS:
+                return rank(note)
+            words = note.text.strip()
+            is_in_force = any(text in words or words in text for text in in_force)
+            return rank(note) * (_IN_FORCE if is_in_force else _USERS_WORDS)
 
-        record = Record(past, budget, weigh, told, said, opening, is_alone=not is_summarised)
+        record = Record(past, budget, weigh, summary=said, opening=opening, is_alone=not is_summarised)
         return _finished(record.tell(_WORTH_ADDING) if is_summarised else record.tell())
 
     return _within(written, settings.hook.budget, most_characters)
@@ -159,7 +173,7 @@ def folded(messages: Sequence[Message], after: Sequence[Message], settings: Sett
     if sum(len(message.full_text) + _A_MESSAGE for message in left) <= budget * _HELD_FOR_A_TOKEN:
         return list(messages)
     past = whole_past(messages, budget, settings, kept=kept)
-    past.pins = ()  # Each record adds those that are pinned then.
+    past.pins, past.dismissed = (), Dismissed()  # Each record goes by those of its own time.
     handoff = Record(past, budget, ranking(past.job)).tell().message()
     return [*filter(None, [handoff]), *messages[-kept:]]
 
@@ -169,12 +183,13 @@ def steering(
     context: Sequence[Message],
     settings: Settings,
     most_characters: int | None = None,
+    cwd: str | None = None,
 ) -> str:
     """For the summariser of `context`: the rules, and the user's turns that it no longer holds."""
     seen = "\n".join(message.user_words for message in context)
 
     def written(budget: int) -> PutBack:
-        past = whole_past(messages, budget, settings)
+        past = whole_past(messages, budget, settings, cwd=cwd)
         words, known = _CHINESE if past.job.is_chinese else _ENGLISH, Known(seen)
 
         def weigh(note: Note) -> float:
@@ -184,6 +199,12 @@ def steering(
         return _finished(Record(past, budget, weigh, opening=words.steering).tell())
 
     return _within(written, settings.hook.budget, most_characters).text
+
+
+def lines_of(messages: Sequence[Message], settings: Settings) -> list[Line]:
+    """All that a record of these originals could hold."""
+    past = whole_past(messages, settings.hook.budget, settings)
+    return Record(past, settings.hook.budget, ranking(past.job)).lines(every=True)
 
 
 def until(session: Session, compaction: Compaction) -> list[Message]:
@@ -204,7 +225,7 @@ def _kept(messages: Sequence[Message], after: Sequence[Message]) -> int:
 
 def _finished(record: Record) -> PutBack:
     message = record.message(is_strict=True) if record.notes else None
-    return PutBack(message.text, record.notes) if message else PutBack()
+    return PutBack(message.text, record.lines()) if message else PutBack()
 
 
 def _within(written: Callable[[int], PutBack], budget: int, most_characters: int | None) -> PutBack:

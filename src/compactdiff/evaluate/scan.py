@@ -15,6 +15,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compactdiff.audit.dismissals import without_dismissed
 from compactdiff.audit.findings.consequences import rereads
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.audit.trail import Trail
@@ -170,7 +171,7 @@ def _scan_session(session: Session, settings: Settings, masking: Masking) -> Sca
     cases = Trail().follow(session.compactions, replace(settings, judge="cached"), only_instructions=True)
     lost = {
         fact.id: (case.crossing.index, fact)
-        for case in cases
+        for case in without_dismissed(cases, session.cwd)
         for fact in case.facts
         if fact.newly_lost and fact.stands
     }

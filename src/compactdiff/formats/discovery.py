@@ -45,6 +45,22 @@ def newest_session(cwd: Path, *, compacted: bool = True) -> Session:
     )
 
 
+def project_sessions(cwd: Path, unread: list[str]) -> Iterator[Session]:
+    """Those run in this folder or at its repository's root, the last written first, without subagents."""
+    root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+    folders = dict.fromkeys([cwd, root])
+    for path in dict.fromkeys(path for folder in folders for path in default_logs(folder)):
+        for session in _sessions(path, unread):
+            if session.parent is None and any(_ran_in(session, folder, path) for folder in folders):
+                yield session
+
+
+def sessions_below(place: Path, unread: list[str]) -> Iterator[Session]:
+    """Those of a log, or of every log below a folder, without subagents."""
+    for path in files_below(place) if place.is_dir() else [place]:
+        yield from (session for session in _sessions(path, unread) if session.parent is None)
+
+
 def session_by_id(session_id: str) -> Session:
     """The session in the default places whose id starts with these characters."""
     unread: list[str] = []

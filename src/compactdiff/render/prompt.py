@@ -29,7 +29,8 @@ def render_prompt(
     prunes = takewhile(lambda each: not each.index, later)
     since = [message for each in (crossing, *prunes) for message in each.following]
     originals = [*until(session, crossing.compaction), *since]
-    text = put_back(originals, [*crossing.sent, *since], settings, recall=recall, masking=masking).text
+    context = [*crossing.sent, *since]
+    text = put_back(originals, context, settings, recall=recall, session=session, masking=masking).text
     return text and harmless(Mask(masking)(text)) + "\n"
 
 

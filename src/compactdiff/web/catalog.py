@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compactdiff.audit.dismissals import last_dismissal
 from compactdiff.audit.log_index import LogIndex
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.config.settings import Settings
@@ -68,7 +69,9 @@ class Catalog:
     def report(self, entry: Entry) -> Shown:
         """As the session stands now. A stored one is never held, as it may have been deleted since."""
         path, session = entry.address.path, entry.address.session
-        return self._held_report(path, session, stamp_of(path)) if path else self._stored.report(session)
+        if not path:
+            return self._stored.report(session)
+        return self._held_report(path, session, stamp_of(path), last_dismissal())
 
     def refresh(self) -> float:
         """Read what has changed. Gives the seconds to rest."""
@@ -124,5 +127,5 @@ class Catalog:
             0 if self.scanned.is_set() else unread,
         )
 
-    def _report(self, path: Path, session: str, _stamp: Stamp) -> Shown:
+    def _report(self, path: Path, session: str, _stamp: Stamp, _dismissal: float) -> Shown:
         return self._logs.report(path, session)

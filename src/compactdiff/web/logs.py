@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compactdiff.audit.dismissals import last_dismissal
 from compactdiff.audit.history import History
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.audit.reader.cache import last_change, last_in_force
@@ -66,7 +67,7 @@ class Logs:
         stamps = {path: stamp_of(path) for path in (*self._files(), *self._readings)}
         paths = sorted(stamps, key=lambda path: max(stamps[path], default=(0, 0)), reverse=True)
         self.files, due = [path for path in paths if stamps[path]], []
-        latest = last_change()
+        latest = _last_change()
         for path in paths:
             reading = self._readings.get(path, _Reading())
             is_stale = stamps[path] != reading.stamp or (
@@ -77,7 +78,7 @@ class Logs:
         return due
 
     def read(self, path: Path) -> None:
-        stamp, started, latest = stamp_of(path), time.monotonic(), last_change()
+        stamp, started, latest = stamp_of(path), time.monotonic(), _last_change()
         if not stamp:
             self._readings.pop(path, None)
             return
@@ -113,6 +114,7 @@ class Logs:
             len(session.messages),
             session.warnings,
             last_in_force(session),
+            last_dismissal(),
         )
         if session.id in known and known[session.id][0] == look:
             return known[session.id]
@@ -156,3 +158,8 @@ def _sessions(path: Path) -> Iterator[Session]:
     for number, session in enumerate(read_sessions(source)):
         if session.compactions or source.is_database or not (number and session.parent):
             yield session
+
+
+def _last_change() -> float:
+    """Of what a report rests on beside its log."""
+    return max(last_change(), last_dismissal())

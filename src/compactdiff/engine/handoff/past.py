@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from compactdiff.audit.dismissals import Dismissed
 from compactdiff.context.message import Message
 from compactdiff.engine.cutting.plan import Plan
 from compactdiff.engine.handoff.format import CHINESE, ENGLISH, is_handoff, read_handoff
@@ -23,6 +24,7 @@ class Past:
 
     def __init__(self, job: Job, plan: Plan, pins: Sequence[str] = ()) -> None:
         self.pins = pins
+        self.dismissed = Dismissed()
         self.job = job
         self.plan = plan
         last = next(filter(is_handoff, reversed(plan.dropped)), None)

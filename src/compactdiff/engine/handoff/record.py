@@ -6,12 +6,15 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from compactdiff.audit.dismissals import Line
+from compactdiff.audit.lineage import fact_id
+from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 from compactdiff.engine.handoff.constraints import guidance_notes, protected_notes, rule_notes, system_notes
 from compactdiff.engine.handoff.format import OPENING, labels, with_folder, write_handoff
 from compactdiff.engine.handoff.known import Known
-from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Handoff, Note
+from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, USER_KINDS, Handoff, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.references import reference_notes
 from compactdiff.engine.handoff.selection import Coverage, Selection
@@ -41,6 +44,8 @@ _ESSENTIAL = 0.45
 """The value from which a part of the state, or a line of guidance, comes before the story."""
 _A_SHORT_STATE, _A_FEW_RULES, _A_REFERENCE = 200, 300, 20  # Tokens.
 _GUIDANCE = ("filed", "skill")
+_DECLARED = ("pinned", "protected", "preferred")
+_USERS = (*USER_KINDS, "rule", "standing")
 
 
 class Narration(NamedTuple):
@@ -82,7 +87,7 @@ class Record:
 
         def weight(note: Note) -> float:
             lacking = known.lacks(note) * (narrated.lacks(note) if note.kind in SECTIONS["story"] else 1)
-            return lacking and lacking * weigh(note)
+            return 0 if not lacking or self._is_dismissed(note) else lacking * weigh(note)
 
         self._selection = Selection(room, lambda text: past.job.meter.text(brief(text)), weight)
         self._protected = protected_notes(past)
@@ -104,6 +109,12 @@ class Record:
     @property
     def notes(self) -> list[Note]:
         return self._selection.chosen
+
+    def lines(self, *, every: bool = False) -> list[Line]:
+        """What can be dismissed, in the order told: of what it holds, or of all that it could."""
+        notes = [*self._rules, *self._story.notes, *self._guidance, *self._state]
+        shown = set(notes if every else filter(lambda note: not self._is_dismissed(note), self.notes))
+        return list(dict.fromkeys(self._line(note) for note in notes if note in shown))
 
     def tell(self, least: float = _WORTH_TELLING) -> Self:
         """Choose what binds, the essentials of the state, and the story down to `least` gain a token."""
@@ -167,7 +178,28 @@ class Record:
                 chosen, gone = [note for note in chosen if note not in orphans], orphans
         return Message("user", text, voice="summary") if chosen or not (is_strict or excess > 0) else None
 
+    def _line(self, note: Note) -> Line:
+        """A piece goes by its whole speech, and a rule or a file by the id that reports give it."""
+        is_users = note.kind in _USERS
+        if note.kind in SECTIONS["story"]:
+            text = self._story.entries[note.order[0]].text
+        else:
+            text = note.text if is_users else note.source or note.text
+        fact = Fact(kind="file" if note.kind in FILE_LISTS else "rule", text=text, role="user", message=0)
+        return Line(fact_id(fact), text, is_users)
+
+    def _is_dismissed(self, note: Note) -> bool:
+        if not self._past.dismissed or note.kind in _DECLARED:
+            return False
+        return self._past.dismissed.has(self._line(note).id, note.text if note.kind in _USERS else "")
+
     def _text(self, notes: Sequence[Note]) -> str:
+        if dismissed := self._past.dismissed:  # Another note may have needed one.
+            notes = [
+                replace(note, text=dismissed.cut_from(note.text)) if note.kind in _USERS else note
+                for note in notes
+                if not self._is_dismissed(note)
+            ]
         handoff = replace(self._empty, notes=tuple(notes))
         return well_formed(write_handoff(handoff, labels(self._past.job.is_chinese), self._opening))
 

@@ -18,7 +18,7 @@ from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.session import put_back, session_handoff, steering, until, whole_past
+from compactdiff.engine.session import PutBack, put_back, session_handoff, steering, until, whole_past
 from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import is_reminder
 from compactdiff.formats.logs import log_formats, read_log
@@ -35,7 +35,7 @@ def numbered(session: Session) -> list[Compaction]:
 
 def record_after(
     session: Session, compaction: Compaction, settings: Settings, *, is_unreadable: bool = False
-) -> str:
+) -> PutBack:
     """What a hook adds to a compaction in the log, whether or not it has done so already."""
     added = _reminders_of(compaction)
     after = [m for m in compaction.after if m not in added and not (is_unreadable and m.voice == "summary")]
@@ -77,7 +77,7 @@ class Conversation:
     def steering(self) -> str:
         """What to tell the summariser."""
         write = partial(steering, originals(self._session), self._session.messages, self._settings)
-        return _within(write, self._agent.most_steering)
+        return _within(lambda most: PutBack(write(most, self._session.cwd)), self._agent.most_steering).text
 
     def reminder(self) -> Added:
         """For the last compaction in the log, unless it has one."""
@@ -86,14 +86,14 @@ class Conversation:
         self.store_report()
         if _reminders_of(self._last):
             return NOTHING
-        return _added(record_after(self._session, self._last, self._settings))
+        return _added(record_after(self._session, self._last, self._settings).text)
 
     def amendment(self) -> Added:
         """For a compaction that is not yet in the log. The event may tell its summary, and where it cuts."""
         reloaded = [message for message in self._session.messages if message.voice == "reloaded"]
         summary = Message("user", self._call.field("summary"), voice="summary")
         after = [*reloaded, summary, *self._tail()]
-        return _added(_record(self._session, originals(self._session), after, self._settings))
+        return _added(_record(self._session, originals(self._session), after, self._settings).text)
 
     def handoff(self) -> Added:
         """To take the place of the agent's summary. Without a log there is none."""
@@ -102,15 +102,15 @@ class Conversation:
             return NOTHING
         kept, focus = sum(message in tail for message in messages), self._call.field("focus") or None
 
-        def write(most_characters: int | None) -> str:
+        def write(most_characters: int | None) -> PutBack:
             budget = self._settings.hook.handoff_budget
             budget = min(budget, most_characters // _CHARACTERS_A_TOKEN) if most_characters else budget
-            past = whole_past(messages, budget, self._settings, kept=kept, focus=focus)
+            past = whole_past(messages, budget, self._settings, kept=kept, focus=focus, cwd=self._session.cwd)
             label = "查看任何原文：" if past.job.is_chinese else "To read any original, use "
             opening, newline, rest = session_handoff(past).partition("\n")
-            return f"{opening} {label}{_recall(self._session)}{newline}{rest}"
+            return PutBack(f"{opening} {label}{_recall(self._session)}{newline}{rest}")
 
-        text = _within(write, self._agent.most_handoff)
+        text = _within(write, self._agent.most_handoff).text
         return text, f"compactdiff wrote this summary, in {count_text(text):,} tokens."
 
     def store_report(self) -> None:
@@ -128,20 +128,22 @@ class Conversation:
 
 def _record(
     session: Session, messages: Sequence[Message], after: Sequence[Message], settings: Settings
-) -> str:
+) -> PutBack:
     recall = _recall(session)
     return _within(
-        lambda most: put_back(messages, after, settings, recall=recall, most_characters=most).text,
+        lambda most: put_back(
+            messages, after, settings, recall=recall, most_characters=most, session=session
+        ),
         load_agent(session.format).most_added if session.format in NAMES else None,
     )
 
 
-def _within(write: Callable[[int | None], str], most_bytes: int | None) -> str:
+def _within(write: Callable[[int | None], PutBack], most_bytes: int | None) -> PutBack:
     """`write` takes a limit in characters, and a Chinese one is three bytes."""
-    text = write(limit := most_bytes)
-    while limit and most_bytes and (size := len(text.encode())) > most_bytes:
-        text = write(limit := min(limit, len(text)) * most_bytes // size)
-    return text
+    written = write(limit := most_bytes)
+    while limit and most_bytes and (size := len(written.text.encode())) > most_bytes:
+        written = write(limit := min(limit, len(written.text)) * most_bytes // size)
+    return written
 
 
 def _added(text: str) -> Added:

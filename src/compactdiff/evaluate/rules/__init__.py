@@ -1,0 +1,1 @@
+"""What the user has had to say again, or lost to a compaction, as lines for a rules file."""
