@@ -158,6 +158,8 @@ def test_a_question_that_the_user_passed_over_stays_open():
     asked = [user("Propose a migration and wait."), assistant("Shall I drop the old table?")]
     other = [user("How large is the backup folder these days?"), assistant("About 4 GB.")]
     assert kinds(asked + other, "drop the old table") == {"question", "answer"}
+    vague = [asked[0], assistant("Which ones should I address?"), user("Skip the typo, do the other four.")]
+    assert "question" not in kinds([*vague, assistant("Done.")], "Which ones")
     assert kinds([*asked, user("Yes."), assistant("Dropped.")], "drop the old table") == {"answer"}
 
 

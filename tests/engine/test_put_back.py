@@ -5,6 +5,7 @@ from long_chats import small_talk
 
 from compactdiff.config.loading import load_settings
 from compactdiff.context.message import Message
+from compactdiff.context.session import Session
 from compactdiff.context.tokens import count_text
 from compactdiff.engine.session import put_back, steering
 from compactdiff.formats.snapshots import parse_snapshot
@@ -88,3 +89,19 @@ def test_a_summariser_is_given_the_rules_and_the_turns_that_it_no_longer_sees():
     assert "Why do the totals drift?" in text
     assert CAUSE not in text
     assert "Read-only only" not in text
+
+
+def test_protected_text_that_exceeds_an_agents_limit_gives_way():
+    said = [Message("user", f"The heliotrope in bed {n} needs water on day {n * 3}.") for n in range(60)]
+    text = added(after("Gardening."), said, {"keep": ["heliotrope"]}, most_characters=900)
+    assert "heliotrope" in text and len(text) <= 900
+
+
+def test_what_a_model_found_in_force_comes_first(monkeypatch):
+    remark = "the green one looked better to the people in the shop"
+    said = [f"Look at the {n}th row of table t{n}, column c{n * 7}." for n in range(40)]
+    talk = [Message("user", text) for text in (*said[:20], remark, *said[20:])]
+    options = {"config": {"hook": {"budget": 150}}, "session": Session(id="s", format="test")}
+    assert remark not in added(after("Work."), talk, **options)
+    monkeypatch.setattr("compactdiff.engine.session.last_in_force", lambda session: [remark])
+    assert f"Turn 21, user: “{remark}”" in added(after("Work."), talk, **options)

@@ -128,6 +128,7 @@ def test_the_store_is_searched_by_conversation_and_read_in_masked_pages(root):
         store.record("run-1", compactdiff.diff(BEFORE, LOSSY), source="test")
 
     async def conversation(client, call):
+        assert RULE in (await call("put_back", conversation="run-1")).partition("## Constraints")[2]
         assert RULE in await call("diff", conversation="run-1")
         assert "blue folder" in await call("recall", query="locker", conversation="run-2")
         assert "Nothing matches" in await call("recall", query="locker", conversation="run-1")

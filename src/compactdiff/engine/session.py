@@ -29,12 +29,17 @@ from compactdiff.engine.handoff.record import Record, ranking
 from compactdiff.engine.job import Job
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.reading import originals
+from compactdiff.facts.rules import standing_chance
 from compactdiff.formats.agents.resumption import REMINDER_MARK
 from compactdiff.text.terms import terms
 
 _WORTH_ADDING = 0.12
 """Gain per token. Beside a summary only what it plainly lacks is worth the agent's attention."""
-_USERS_WORDS, _IN_FORCE = 2, 8
+_USERS_WORDS, _IN_FORCE, _FRAGMENT = 2, 8, 0.3
+_STANDS = 0.2
+"""The chance of standing from which words count in full."""
+_FINDINGS = 2
+"""With no summary, what the agent said between calls is all that tells of what it found on the way."""
 _TERSE_BELOW = 600  # Tokens.
 _HELD_FOR_A_TOKEN = 16
 """Characters of originals that are held for each token of the handoff that would replace them."""
@@ -147,10 +152,10 @@ def put_back(
             if note.kind == "rule" and not pinned.lacks(note):
                 return 0
             if note.kind not in USER_KINDS:
-                return rank(note)
+                return rank(note) * (_FINDINGS if note.kind == "progress" and not is_summarised else 1)
             words = note.text.strip()
-            is_in_force = any(text in words or words in text for text in in_force)
-            return rank(note) * (_IN_FORCE if is_in_force else _USERS_WORDS)
+            is_in_force = any(text in words or (len(note.covers) > 2 and words in text) for text in in_force)
+            return rank(note) * (_IN_FORCE if is_in_force else _of_users_words(note))
 
         record = Record(past, budget, weigh, summary=said, opening=opening, is_alone=not is_summarised)
         return _finished(record.tell(_WORTH_ADDING) if is_summarised else record.tell())
@@ -211,6 +216,12 @@ def until(session: Session, compaction: Compaction) -> list[Message]:
     """The session's originals up to one of its compactions."""
     earlier = session.compactions[: session.compactions.index(compaction) + 1]
     return originals(replace(session, compactions=earlier, messages=()))
+
+
+def _of_users_words(note: Note) -> float:
+    """Far into a turn, what does not read as lasting is mostly pasted output."""
+    may_stand = min(standing_chance(note.text.strip()) / _STANDS, 1) if note.order[1] else 1
+    return _USERS_WORDS * (_FRAGMENT + (1 - _FRAGMENT) * may_stand)
 
 
 def _kept(messages: Sequence[Message], after: Sequence[Message]) -> int:

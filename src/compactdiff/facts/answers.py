@@ -24,6 +24,7 @@ _ASSENT_OR_REFUSAL = re.compile(
     r"|neither|please do|let['’]s|lgtm)\b|\W*(?:好|行|对|是|可以|不用|不要|不了|同意|就|按|嗯|都)",
     re.IGNORECASE,
 )
+_A_MATTER = 3  # Terms.
 _ASKS_LEAVE = re.compile(
     r"\b(?:shall|should|may|can) (?:I|we)\b|\bok(?:ay)? to\b|\bwhich\b"
     r"|要不要|是否|要我|可以.{0,40}吗|哪|还是",
@@ -73,8 +74,8 @@ def referred_to(words: str, reply: str) -> str:
 
 def is_passed_over(question: str, later: list[str]) -> bool:
     """Whether the agent asked for leave or a choice, and the user's later words never came to it."""
-    if not _ASKS_LEAVE.search(question) or not (subjects := set(terms(question))):
-        return False
+    if not _ASKS_LEAVE.search(question) or len(subjects := set(terms(question))) < _A_MATTER:
+        return False  # "Which ones should I fix?" has no words by which to know its answer.
     if later and (length(later[0]) <= _SHORT // 3 or any(map(_ASSENT_OR_REFUSAL.match, later[:3]))):
         return False
     return all(subjects.isdisjoint(terms(words[:600])) for words in later)

@@ -5,9 +5,9 @@ from itertools import takewhile
 from compactdiff.audit.crossing import cross_all
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.config.settings import Settings
-from compactdiff.context.report import Report
+from compactdiff.context.report import JudgedFact, Report
 from compactdiff.context.session import Session
-from compactdiff.engine.handoff.notes import Note
+from compactdiff.engine.handoff.notes import Note, NoteKind
 from compactdiff.engine.session import put_back, put_back_notes, until
 from compactdiff.render import wording
 from compactdiff.render.digest import lost_instructions
@@ -38,7 +38,7 @@ def prompt_from(report: Report) -> str:
     """For a conversation whose originals are gone: as much of the record as its report quotes."""
     notes = [
         Note(
-            kind="rule" if fact.grounds in ("declared", "unmistakable") else "said",
+            kind=_kind(fact),
             text=fact.text + wording.about(fact),
             turn=fact.origin.turn or 0,
             order=(place, 0),
@@ -47,3 +47,9 @@ def prompt_from(report: Report) -> str:
     ]
     text = put_back_notes(notes)
     return text and harmless(text) + "\n"
+
+
+def _kind(fact: JudgedFact) -> NoteKind:
+    if fact.kind == "protected":
+        return "pinned"
+    return "system" if fact.role == "system" else "rule" if fact.grounds == "unmistakable" else "said"
