@@ -98,10 +98,15 @@ def test_protected_text_that_exceeds_an_agents_limit_gives_way():
 
 
 def test_what_a_model_found_in_force_comes_first(monkeypatch):
-    remark = "the green one looked better to the people in the shop"
+    remark = "is the row of the table in that column?"
     said = [f"Look at the {n}th row of table t{n}, column c{n * 7}." for n in range(40)]
     talk = [Message("user", text) for text in (*said[:20], remark, *said[20:])]
     options = {"config": {"hook": {"budget": 150}}, "session": Session(id="s", format="test")}
     assert remark not in added(after("Work."), talk, **options)
     monkeypatch.setattr("compactdiff.engine.session.last_in_force", lambda session: [remark])
     assert f"Turn 21, user: “{remark}”" in added(after("Work."), talk, **options)
+
+
+def test_a_request_whose_reply_is_left_out_is_marked_as_answered():
+    talk = [Message("user", "Write a limerick about invoices."), Message("assistant", CAUSE)]
+    assert "user (answered): “Write a limerick about invoices.”" in added(after(CAUSE), talk)

@@ -70,7 +70,7 @@ def test_what_is_held_stays_small_and_keeps_the_first_words():
         reply["content"] += " More about it." * 40
     last = reminders(history, config={"hook": {"handoff_budget": 600}})[-1]
     assert RULE in last and "Alice" in last and count_text(last) <= 500
-    assert f"Turn 44, user: “{history[86]['content']}”" in last
+    assert f"Turn 44, user (answered): “{history[86]['content']}”" in last
     assert len(Store().get_state("c", "restorer")["lineage"]["originals"]) < 30
 
 

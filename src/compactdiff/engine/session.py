@@ -101,7 +101,7 @@ def whole_past(
     job = Job(messages=messages, budget=budget, settings=settings, focus=focus, masking=masking)
     cut = max(len(messages) - kept, 0)
     past = Past(job, Plan((), messages[:cut], (), messages[cut:], budget), pins)
-    past.dismissed = dismissed_in(cwd)
+    past.dismissed, past.marks_replies = dismissed_in(cwd), True
     return past
 
 

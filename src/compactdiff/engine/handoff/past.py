@@ -25,6 +25,8 @@ class Past:
     def __init__(self, job: Job, plan: Plan, pins: Sequence[str] = ()) -> None:
         self.pins = pins
         self.dismissed = Dismissed()
+        self.marks_replies = False
+        """Whether a turn is called answered even if no tool was used, lest its request be done again."""
         self.job = job
         self.plan = plan
         last = next(filter(is_handoff, reversed(plan.dropped)), None)

@@ -269,7 +269,9 @@ def _turn_endings(past: Past) -> dict[int, NoteKind]:
     endings: dict[int, NoteKind] = {turns[step.message]: "interrupted" for step in past.reading.steps}
     working = {step.message for step in past.reading.steps}
     for index, message in enumerate(past.messages):
-        if message.role == "assistant" and message.voice == "own" and turns[index] in endings:
+        if (message.role, message.voice) == ("assistant", "own") and (
+            past.marks_replies or turns[index] in endings
+        ):
             endings[turns[index]] = "interrupted" if index in working else "answered"
     return endings
 
