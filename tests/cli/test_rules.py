@@ -104,6 +104,10 @@ def test_a_models_rule_stands_only_on_quotations_from_two_sessions_or_a_loss(
     assert result.err.startswith("Sending to chat") and "with secrets masked" in result.err
     assert "pnpm shop" in prompt.read_text() and KEY not in prompt.read_text() + result.out
 
+    [found] = json.loads(command("rules", "--judge", "chat", "--format", "json").out)["projects"]
+    command("dismiss", found["rules"][0]["id"])
+    assert lines(command, "--judge", "chat") == ["- Keep dumps 35 days."]
+
     reply.write_text("I cannot say.")
     result = command("rules", "--judge", "chat")
     assert PUSH in result.out and "the offline result stands" in result.err

@@ -12,8 +12,10 @@ from typing import Literal
 import msgspec
 
 from compactdiff.audit.case import Case
+from compactdiff.audit.lineage import fact_id
 from compactdiff.config.loading import home_folder
 from compactdiff.context.errors import InputError
+from compactdiff.context.fact import Fact, FactKind
 from compactdiff.context.report import JudgedFact
 from compactdiff.formats.writing import write_whole
 from compactdiff.text.quotations import find_quotation
@@ -82,6 +84,11 @@ def without_dismissed(cases: list[Case], folder: str | None) -> list[Case]:
         return fact.kind == "protected" or not dismissed.has(fact.id, fact.text if is_users(fact) else "")
 
     return [dataclasses.replace(case, facts=list(filter(stays, case.facts))) for case in cases]
+
+
+def id_of(text: str, kind: FactKind = "rule") -> str:
+    """The id that a report gives these words, if it has them as a fact."""
+    return fact_id(Fact(kind=kind, text=text, role="user", message=0))
 
 
 def is_users(fact: JudgedFact) -> bool:

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from compactdiff.audit.dismissals import Line, every_line, is_users, project_of, save
+from compactdiff.audit.dismissals import Line, every_line, id_of, is_users, project_of, save
 from compactdiff.audit.lineage import fact_id
 from compactdiff.audit.privacy import Mask
 from compactdiff.audit.trail import Trail
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
-from compactdiff.context.text import shorten
 from compactdiff.engine.session import lines_of, until
-from compactdiff.facts.instructions import find_instructions
-from compactdiff.facts.reading import originals
+from compactdiff.facts.instructions.find import instructions_in
+from compactdiff.facts.reading import Reading, originals
+from compactdiff.text.sentences import sentence_spans
 
 _LONGEST = 2000
 
@@ -24,9 +24,7 @@ def dismiss(id: str, sessions: Iterable[Session], settings: Settings) -> Line:
     for session in sessions:
         if line := next((line for line in _lines(session, settings, id) if line.id == id), None):
             mask = Mask("secrets", (message for message in originals(session) if message.user_words))
-            text = mask(line.text)
-            text = text if len(text) <= _LONGEST else shorten(text, _LONGEST)
-            line = replace(line, text=text, project=project_of(session.cwd))
+            line = replace(line, text=mask(line.text)[:_LONGEST], project=project_of(session.cwd))
             save(dict.fromkeys([*every_line(), line]))
             return line
     raise InputError(
@@ -46,7 +44,12 @@ def undo(id: str) -> Line:
 
 def _lines(session: Session, settings: Settings, wanted: str) -> Iterator[Line]:
     """All that any command may show, what is quickest to find first."""
-    yield from (Line(fact_id(f), f.text, f.role == "user") for f in find_instructions(originals(session)))
+    reading = Reading(originals(session), settings)
+    facts = instructions_in(reading)
+    yield from (Line(fact_id(fact), fact.text, fact.role == "user") for fact in facts)
+    typed = (said.text for said in reading.said if said.speech in ("said", "chose"))
+    quoted = [words[start:end] for words in typed for start, end in sentence_spans(words)]
+    yield from (Line(id_of(text), text, True) for text in (*quoted, *(fact.text for fact in facts)))
     for case in Trail().follow(session.compactions, replace(settings, judge="lexical")):
         if any(fact.id == wanted and fact.kind == "protected" for fact in case.facts):
             raise InputError("that text is pinned or protected; see: compactdiff pin --list")

@@ -6,9 +6,7 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from compactdiff.audit.dismissals import Line
-from compactdiff.audit.lineage import fact_id
-from compactdiff.context.fact import Fact
+from compactdiff.audit.dismissals import Line, id_of
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 from compactdiff.engine.handoff.constraints import guidance_notes, protected_notes, rule_notes, system_notes
@@ -185,8 +183,7 @@ class Record:
             text = self._story.entries[note.order[0]].text
         else:
             text = note.text if is_users else note.source or note.text
-        fact = Fact(kind="file" if note.kind in FILE_LISTS else "rule", text=text, role="user", message=0)
-        return Line(fact_id(fact), text, is_users)
+        return Line(id_of(text, "file" if note.kind in FILE_LISTS else "rule"), text, is_users)
 
     def _is_dismissed(self, note: Note) -> bool:
         if not self._past.dismissed or note.kind in _DECLARED:

@@ -14,7 +14,8 @@ from compactdiff.evaluate.rules.project import Turn
 from compactdiff.evaluate.rules.results import Evidence
 from compactdiff.facts.speakers import typed_lines
 from compactdiff.models.failures import UnusableReplyError
-from compactdiff.text.quotations import find_quotation, whole_sentences
+from compactdiff.text.quotations import find_quotation
+from compactdiff.text.sentences import sentence_spans
 
 _TASK = """\
 <turns> holds what one person typed to a coding agent in the sessions of one project, oldest first. <filed> \
@@ -30,7 +31,7 @@ Word each as one short instruction in the person's language that makes sense alo
 they said. Quote each turn that shows it, letter for letter, as one unbroken stretch of at most a sentence.
 Reply with JSON alone: {"rules": [{"line": "...", "evidence": [{"turn": 12, "quote": "..."}]}]}"""
 _INPUT_SHARE, _FILED_SHARE = 0.75, 0.25
-_LONGEST_TURN, _LONGEST_LINE, _LONGEST_QUOTE = 1200, 300, 400  # Characters.
+_LONGEST_TURN, _LONGEST_LINE = 1200, 300  # Characters.
 
 
 class _Cited(msgspec.Struct):
@@ -78,13 +79,14 @@ class Question:
                 yield line, [each for _, each in evidence]
 
     def _found(self, cited: _Cited) -> tuple[int, Evidence] | None:
-        """In the turn that it names, or else the nearest that has those words."""
+        """The sentence that holds most of it, in the turn that it names or else the nearest that has it."""
         for at in sorted(range(len(self._turns)), key=lambda at: abs(at + 1 - cited.turn)):
             if span := find_quotation(words := self._turns[at].words, cited.quote):
-                whole = whole_sentences(words, *span)
-                return at, self._turns[at].evidence(
-                    whole if len(whole) <= _LONGEST_QUOTE else words[slice(*span)]
+                start, end = span
+                best = max(
+                    sentence_spans(words), key=lambda s: min(s[1], end) - max(s[0], start), default=span
                 )
+                return at, self._turns[at].evidence(words[slice(*best)])
         return None
 
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from rapidfuzz import fuzz
 
-from compactdiff.audit.dismissals import dismissed_in
+from compactdiff.audit.dismissals import dismissed_in, id_of
 from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.judges.lexical import LexicalJudge
-from compactdiff.audit.lineage import fact_id
 from compactdiff.audit.privacy import Masking
 from compactdiff.audit.reader import reading_model, reading_window
 from compactdiff.config.settings import Settings
@@ -112,7 +111,7 @@ def _result(
 ) -> ProjectRules:
     dismissed, mask, rules = dismissed_in(project.path), project.mask(masking), []
     for line, evidence in found:
-        ids = [fact_id(_as_fact(each.quote)) for each in evidence]
+        ids = [id_of(each.quote) for each in evidence]
         is_due = _sessions(evidence) > 1 or any(each.lost_in for each in evidence)
         if is_due and not any(dismissed.has(id, each.quote) for id, each in zip(ids, evidence, strict=True)):
             rules.append(
