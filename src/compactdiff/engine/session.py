@@ -29,15 +29,14 @@ from compactdiff.engine.handoff.record import Record, ranking
 from compactdiff.engine.job import Job
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.reading import originals
-from compactdiff.facts.rules import standing_chance
 from compactdiff.formats.agents.resumption import REMINDER_MARK
 from compactdiff.text.terms import terms
 
 _WORTH_ADDING = 0.12
 """Gain per token. Beside a summary only what it plainly lacks is worth the agent's attention."""
-_USERS_WORDS, _IN_FORCE, _FRAGMENT = 2, 8, 0.3
-_STANDS = 0.2
-"""The chance of standing from which words count in full."""
+_USERS_WORDS, _IN_FORCE, _PASTED = 2, 8, 0.4
+_PROSE, _FAR = 0.65, 3
+"""The least share of letters in a sentence, and the piece of a turn from which that is asked of it."""
 _FINDINGS = 2
 """With no summary, what the agent said between calls is all that tells of what it found on the way."""
 _TERSE_BELOW = 600  # Tokens.
@@ -219,9 +218,10 @@ def until(session: Session, compaction: Compaction) -> list[Message]:
 
 
 def _of_users_words(note: Note) -> float:
-    """Far into a turn, what does not read as lasting is mostly pasted output."""
-    may_stand = min(standing_chance(note.text.strip()) / _STANDS, 1) if note.order[1] else 1
-    return _USERS_WORDS * (_FRAGMENT + (1 - _FRAGMENT) * may_stand)
+    """Far into a turn, a line that is largely digits, signs and padding is pasted output."""
+    words = note.text.strip()
+    is_prose = sum(map(str.isalpha, words)) >= _PROSE * len(words)
+    return _USERS_WORDS if is_prose or note.order[1] < _FAR else _PASTED
 
 
 def _kept(messages: Sequence[Message], after: Sequence[Message]) -> int:
