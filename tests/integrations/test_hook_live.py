@@ -78,6 +78,6 @@ def test_codex_gets_the_full_record_after_an_encrypted_summary(home):
     ]
     assert [text.count(REMINDER_MARK) for text in replies] == [0] * 4 + [1] * 5
     # Codex keeps the user's messages itself, and drops its replies.
-    assert all(PINNED in text and "“Done (2).”" in text and text.count(RULE) == 1 for text in replies[4:])
+    assert all(PINNED in text and "“Done (3).”" in text and text.count(RULE) == 1 for text in replies[4:])
     [log] = default_logs()
     assert [compaction.hidden_summary for compaction in read_log(log).compactions] == ["encrypted"] * 2
