@@ -12,7 +12,7 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
 from compactdiff.engine.session import lines_of, until
-from compactdiff.facts.instructions.find import instructions_in
+from compactdiff.facts.instructions import instructions_in
 from compactdiff.facts.reading import Reading, originals
 from compactdiff.text.sentences import sentence_spans
 

@@ -16,9 +16,10 @@ from langgraph.channels import UntrackedValue
 from langgraph.constants import TAG_NOSTREAM
 
 from compactdiff.context.report import Report
-from compactdiff.engine.loop.compactor import Compactor, Summarizer
+from compactdiff.engine.loop.compactor import Compactor
 from compactdiff.integrations.langchain.conversations import SUMMARISING, current_conversation
 from compactdiff.integrations.protecting import CompactorOptions, Compactors, Restorer, RestorerOptions
+from compactdiff.integrations.protecting.compactors import Summarizer
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.store.recall_tool import RecallTool
 
