@@ -2,10 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from compactdiff import Store
+from compactdiff import Message, Store
 from compactdiff.config.settings import Settings
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.driver import with_voices
 from compactdiff.engine.session import put_back
 from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.integrations.protecting import Compactors, Restorer, infer_window
@@ -47,10 +46,8 @@ def test_the_record_is_the_hooks_and_repeats_until_the_next_compaction(tmp_path)
     restorer, view = Restorer(store=tmp_path / "own.db", budget=2000), [summary, user("Go on.")]
     restorer.restore(history, "c")
     first = restorer.reminder(view, "c")
-    originals, after = (
-        parse_snapshot([*history, view[1]]).messages,
-        with_voices(parse_snapshot(view).messages),
-    )
+    originals = parse_snapshot([*history, view[1]]).messages
+    after = [Message("user", summary["content"], voice="summary"), originals[-1]]
     assert RULE in first and first == put_back(originals, after, Settings(), mark=REMINDER_OPENING).text
     for step in range(3):
         view += tool_step(str(step), "read", f"page {step}")
