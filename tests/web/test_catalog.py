@@ -111,7 +111,7 @@ def alike(topic, numbers):
 
 
 def texts_of(catalog, entry):
-    report, rest, _ = catalog.report(entry)
+    report, rest, *_ = catalog.report(entry)
     return [row.message.text for row in conversation(tell(report), rest) if not isinstance(row, int)]
 
 
