@@ -58,7 +58,9 @@ def test_a_log_in_windows_1252_is_not_taken_for_chinese():
 
 
 def test_a_doubtful_or_broken_encoding_is_said():
-    assert "fits too; if words look wrong, give the encoding" in peek("Győr".encode("cp1250")).text
+    # Which short words leave the detector in doubt differs between its releases.
+    cards = [peek(word).text for word in ("Győr".encode("cp1250"), "yêu".encode("cp1252"))]
+    assert any("fits too; if words look wrong, give the encoding" in card for card in cards)
     assert peek("ありがとうございました".encode("cp932")).warnings  # Kana alone are beyond the detector.
     assert not peek("Győr".encode("cp1250"), encoding="cp1250").warnings
     broken = peek("磁盘已满，请清理后重试\n".encode() + b"\xff\n", lines=1)
