@@ -23,10 +23,10 @@ from compactdiff.text.sentences import (
 from compactdiff.text.terms import terms
 
 _CUE = re.compile(
-    rf"\b(?:never|always|not|{DONT}|from now|going forward|under no|rules|constraints)\b"
-    r"|[不别勿禁永始一务必]|[以今往]后|规[则矩]|约束",
-    re.IGNORECASE,
+    rf"never|always|not\b|{DONT}|from now|going forward|under no|rules|constraints"
+    r"|[不别勿禁永始一务必]|[以今往]后|规[则矩]|约束"
 )
+"""Only spares most messages a closer look. Lower case and no anchor make it several times quicker."""
 _OPENS = (
     r"(?:^|[,;:] |[，；：]|\b(?:and|but) )\W*(?:(?:also|please|and|but|so|oh|remember|请|另外|还有|记住)\W*)*"
 )
@@ -78,7 +78,7 @@ _LONGEST = 400
 @lru_cache(maxsize=4096)
 def unmistakable_rules(words: str) -> tuple[str, ...]:
     """Of what a user typed, each such sentence, with the next if that gives its reason."""
-    if not _CUE.search(simplified(words)):
+    if not _CUE.search(simplified(words).lower()):
         return ()
     found = (each for each in typed_statements(words) if _is_worded_to_last(each))
     return tuple(dict.fromkeys(_with_reason(each.line.text, each.text) for each in found))

@@ -14,8 +14,9 @@ _BULLET = re.compile(
     rf"|\d{{1,2}}[.．](?=[{HAN}]))*"
 )
 _CODE_OR_END = re.compile(
-    r"`[^`]{1,200}`|(?P<end>[。！？；]+[”」』）]*|(?<![.!?])[.!?]{1,9}[\"')*]{0,3}(?=\s)"
-    rf"|(?<=[{HAN}])[!?]{{1,9}}(?=[{HAN}]))"
+    r"(?=[`。！？；.!?])"  # Most characters then fail one test, and not four.
+    r"(?:`[^`]{1,200}`|(?P<end>[。！？；]+[”」』）]*|(?<![.!?])[.!?]{1,9}[\"')*]{0,3}(?=\s)"
+    rf"|(?<=[{HAN}])[!?]{{1,9}}(?=[{HAN}])))"
 )
 _ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|cf|Mr|Mrs|Ms|Dr|St|approx)|\s[A-Z])\.$")
 _BRACKETED_OR_JOINT = re.compile(

@@ -11,7 +11,6 @@ from compactdiff.engine.protection import protected_passages
 from compactdiff.facts.corrections import withdrawn_rules
 from compactdiff.facts.declared import is_noise
 from compactdiff.facts.instructions import find_instructions
-from compactdiff.facts.rules import unmistakable_rules
 
 
 def protected_notes(past: Past) -> list[Note]:
@@ -39,17 +38,17 @@ def protected_notes(past: Past) -> list[Note]:
 
 def rule_notes(past: Past) -> list[Note]:
     """The rules that no later words have lifted. Those in kept messages are still in view."""
-    said = [said for said in past.reading.said if said.speech in ("said", "chose")]
     notes = {note.text: note for note in past.carried("rule", "standing")}
-    for number, each in enumerate(said):
-        for rule in unmistakable_rules(each.text) if past.is_dropped(each.message) else ():
+    for number, (each, rules) in enumerate(past.typed):
+        for rule in rules if past.is_dropped(each.message) else ():
             text = past.job.mask(rule)
             first = notes.get(text) or Note(
                 kind="rule", text=text, turn=each.turn, order=(number, 0), value=0
             )
             notes[text] = replace(first, value=first.value + 1)
-    last_said = {rule: each.turn for each in said for rule in unmistakable_rules(each.text)}
-    later = [(note.turn, note.text) for note in past.carried(*USER_KINDS)] + [(s.turn, s.text) for s in said]
+    last_said = {rule: each.turn for each, rules in past.typed for rule in rules}
+    later = [(note.turn, note.text) for note in past.carried(*USER_KINDS)]
+    later += ((each.turn, each.text) for each, _ in past.typed)
     ended = withdrawn_rules([(last_said.get(text, note.turn), text) for text, note in notes.items()], later)
     return [
         # The opening turns set the terms of all that follows, so they do not fade.

@@ -13,7 +13,8 @@ from compactdiff.engine.cutting.plan import Plan
 from compactdiff.engine.handoff.format import CHINESE, ENGLISH, is_handoff, read_handoff
 from compactdiff.engine.handoff.notes import Handoff, Note, NoteKind
 from compactdiff.engine.job import Job
-from compactdiff.facts.reading import Reading, opens_a_turn
+from compactdiff.facts.reading import Reading, Said, opens_a_turn
+from compactdiff.facts.rules import unmistakable_rules
 
 _A_LONG_FOLDER = 16
 _MOST_PATHS = 0.4
@@ -45,6 +46,12 @@ class Past:
             kept = 1  # Its last turn is still to be finished, and is told as such.
         messages = self.earlier.messages + len(self.dropped)
         return Handoff(messages=messages, turns=self.reading.last_turn - kept, folder=self._folder())
+
+    @cached_property
+    def typed(self) -> list[tuple[Said, tuple[str, ...]]]:
+        """All that the user said, with the unmistakable rules in it."""
+        spoken = (said for said in self.reading.said if said.speech in ("said", "chose"))
+        return [(said, unmistakable_rules(said.text)) for said in spoken]
 
     def carried(self, *kinds: NoteKind) -> list[Note]:
         """Notes of the earlier handoff. They are ordered ahead of every new one."""

@@ -39,8 +39,9 @@ class BaseCompactor:
 
     def shrink(self, job: Job) -> Sequence[Message]:
         """A smaller context, made of the job's own messages, changed copies of them, and new ones."""
-        pruned = prune(job)
-        if job.meter.total(pruned) <= job.budget and not job.focus:
+        talk = (message for message in job.messages if message.role != "tool" and not message.attachments)
+        may_do = not job.focus and job.meter.total(talk) <= job.budget
+        if may_do and job.meter.total(pruned := prune(job)) <= job.budget:
             return pruned
         return self._hand_off(job, make_plan(job))
 
