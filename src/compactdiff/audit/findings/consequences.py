@@ -25,7 +25,7 @@ _LEAVE_ALONE = re.compile(
 def check_consequences(case: Case) -> Iterator[Finding]:
     gone = [fact for fact in case.facts if fact.grounds and fact.is_gone and case.crossing.index]
     sequel = case.sequel
-    steps = tool_steps(sequel) if gone else ()
+    steps = [step for step in tool_steps(sequel) if step.use.edits] if gone else ()
     for fact in gone:
         if fact.repeats:
             text = f"The user had to repeat “{fact.text}” in turn {fact.repeats[0].turn}."
@@ -44,10 +44,11 @@ def _breach(fact: JudgedFact, steps: Sequence[Step], sequel: Sequence[Message]) 
     if not (ban := _LEAVE_ALONE.search(fact.text)):
         return None
     name = ban[1].removeprefix("./").strip("/")
-    named_at = next((at for at, message in enumerate(sequel) if name in message.user_words), len(sequel))
     for step in steps:
-        for path in step.use.edits if step.message < named_at else ():
+        for path in step.use.edits:
             if f"/{name}/" in f"/{path}/".replace("\\", "/"):
+                if any(name in message.user_words for message in sequel[: step.message + 1]):
+                    return None
                 line = sequel[step.message].line
                 act = f"{'tried to edit' if step.failed else 'edited'} {shorten(path, 120)}"
                 return f"{act} (line {line})" if line else act
