@@ -16,4 +16,4 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     demo = subprocess.run(
         [sys.executable, "-m", "compactdiff", "demo"], cwd=tmp_path, capture_output=True, text=True
     )
-    assert str(tmp_path) in demo.stderr and "lost in compaction 2" in demo.stdout
+    assert str(tmp_path) in demo.stderr and "lost in compaction 2" in " ".join(demo.stdout.split())
