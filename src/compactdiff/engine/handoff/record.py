@@ -148,7 +148,7 @@ class Record:
         lesser = [note for note in self._state if note.value >= _ESSENTIAL / 3]
         selection.take_by_value([*self._rules, *lesser], selection.left / 3)
         selection.take_by_gain([n for n in story.notes if n.kind in USER_KINDS], selection.left / 3, told)
-        if selection.left > _A_REFERENCE:
+        if selection.left > max(_A_REFERENCE, selection.scraps):
             references, worth = reference_notes(self._past, self._text(self.notes))
             shown = Coverage(worth)
             for _ in range(2):

@@ -19,6 +19,8 @@ _ADJOINING = 1.2
 """A piece that carries on from a chosen one reads better than one that leaves a gap."""
 _GAP_TOKENS = {"excerpt": 8, "name": 0}
 _GIVE_UP_AFTER = 40
+_SCRAPS = 0.005
+"""Of the room. To fill so little, all the notes are not weighed again."""
 _AN_OUTCOME = 12
 """Terms. So many tell half of what came of a turn."""
 
@@ -50,6 +52,7 @@ class Coverage:
 class Selection:
     def __init__(self, room: int, count: TokenCounter, weigh: Callable[[Note], float]) -> None:
         self.left = room
+        self.scraps = room * _SCRAPS
         self.weight = cache(weigh)
         self._count = cache(count)
         self._size = cache(self._tokens)
@@ -103,7 +106,7 @@ class Selection:
     def take_by_gain(self, notes: Sequence[Note], limit: float, coverage: Coverage, least: float = 0) -> None:
         """Greedy by gain per token, down to `least`. The head of the queue is brought up to date."""
         floor, misses = max(self.left - limit, 0), 0
-        if self.left <= floor:
+        if self.left <= max(floor, self.scraps):
             return
         notes = [
             note for note in notes if note not in self._taken and note.value > 0 and self.weight(note) > 0
