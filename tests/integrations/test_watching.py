@@ -234,3 +234,44 @@ def test_the_context_manager_compares_its_start_and_end():
     with compactdiff.watch(list(HISTORY)) as given:
         given.after = [summary(RULE)]
     assert [rule_in(w.report().compactions[0]).verdict for w in (in_place, given)] == ["lost", "kept"]
+
+
+def test_the_store_may_be_a_path(tmp_path):
+    with compactdiff.watch(messages := list(HISTORY), conversation="c", store=tmp_path / "own.db"):
+        del messages[:2]
+    assert compactdiff.Store(tmp_path / "own.db").search("vendor", "c")
+
+
+def test_strangers_who_open_alike_and_get_the_same_replies_are_not_joined():
+    watch, opening = Watch(), [user("hi"), assistant("Noted.")]
+
+    def talk(who, steps):
+        return [*opening, *(m for n in range(steps) for m in (user(f"PIN {who}{n}"), assistant("Noted.")))]
+
+    for who, steps in (("a", 1), ("b", 1), ("a", 2), ("a", 3), ("c", 2), ("b", 2), ("d", 4)):
+        watch.sent(talk(who, steps)[:-1]).replied("Noted.")
+    watch.sent([summary("someone gave a PIN."), user("What was it?")])
+    assert watch.conversations == []
+    watch.sent([summary("someone gave a PIN."), *talk("b", 3)[-4:-1]])
+    [name] = watch.conversations
+    assert [m.preview for m in watch.report(name).compactions[0].messages if "PIN b0" in m.preview]
+
+
+def test_a_summariser_shows_whose_summary_it_wrote():
+    watch, text = Watch(), "Several topics came up, and each was explained at length."
+    for who in "ab":
+        watch.sent([user(f"Never touch the {who} table."), assistant("Sure."), *turns(0, 2, who)[:-1]])
+    watch.sent([user(f"Summarize this:\nNever touch the a table.\n{turns(0, 2)}")]).replied(text)
+    watch.sent([user(text)])
+    assert [text for text in newly_lost(watch.report()) if "Never" in text] == ["Never touch the a table."]
+
+
+def test_a_summariser_that_is_sent_the_history_is_no_step_of_it():
+    watch, text = Watch(), "Several topics came up, and each was explained at length."
+    watch.sent(turns(0, 2)[:-1])
+    history = [*turns(0, 2), user(RULE), assistant("Sure.")]
+    watch.sent([*history, user("Write a summary. Always use bullet points.")]).replied(text)
+    watch.sent([user(text)])
+    lost = newly_lost(watch.report())
+    assert RULE in lost
+    assert "Always use bullet points." not in lost

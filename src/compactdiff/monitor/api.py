@@ -82,7 +82,7 @@ class Monitor:
     ) -> None:
         self._settings = settings
         self._registers = metrics
-        self._faults = Faults()
+        self._faults = Faults(recovers=True)
         self._exporter = _exporter() if metrics or settings.port is not None else None
         self._record_span = _span_recorder() if traces else None
         self._deliveries = [Delivery("on_loss", on_loss)] if on_loss else []

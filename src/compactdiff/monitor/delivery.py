@@ -1,13 +1,12 @@
 """Hand alerts to a receiver, off the agent's path."""
 
-import asyncio
-import inspect
 import threading
 from collections import deque
 from collections.abc import Callable
 from multiprocessing.util import Finalize
 
 from compactdiff.context.errors import CompactdiffError
+from compactdiff.engine.bridge import Bridge
 from compactdiff.monitor.alerts import Alert
 from compactdiff.monitor.faults import Faults
 
@@ -21,13 +20,14 @@ class Delivery:
     def __init__(self, name: str, receive: Callable[[Alert], object]) -> None:
         self.name = name
         self._receive = receive
-        self._faults = Faults()
+        self._faults = Faults(recovers=True)
         self.forget()
 
     def forget(self) -> None:
         """Start afresh, as the child of a fork must: what waits is the parent's to deliver."""
         self._waiting: deque[Alert] = deque()
         self._changed = threading.Condition()
+        self._bridge = Bridge()
         self._flushes_at_exit = False
 
     def send(self, alert: Alert) -> None:
@@ -55,8 +55,7 @@ class Delivery:
         while True:
             # Even sys.exit() in a callback must not leave the queue without its thread.
             with self._faults.contained(self.name, BaseException):
-                if inspect.iscoroutine(result := self._receive(alert)):
-                    asyncio.run(result)
+                self._bridge.call(self._receive, alert)
             with self._changed:
                 self._waiting.popleft()
                 if not self._waiting:

@@ -31,7 +31,7 @@ class RequestLog(LogFormat):
         conversations = find_conversations(read_exchanges(source))
         if not conversations:
             raise InputError(f"{source.name} has no request with its history; log whole request bodies")
-        for conversation in sorted(conversations, key=lambda conversation: -conversation.last.position):
+        for conversation in sorted(conversations, key=lambda conversation: -conversation.request.position):
             yield self._session(conversation)
 
     def _session(self, conversation: Conversation) -> Session:
@@ -40,8 +40,8 @@ class RequestLog(LogFormat):
             format=self.name,
             compactions=conversation.compactions(),
             messages=conversation.context(),
-            model=conversation.last.model,
-            updated=conversation.last.time,
+            model=conversation.request.model,
+            updated=conversation.request.time,
             parent=conversation.parent,
             limits=(_LIMIT,),
         )

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
+from msgspec.structs import replace
 from rapidfuzz.distance import Postfix, Prefix
 
 from compactdiff.context.message import Message
-from compactdiff.formats.requests.exchanges import Exchange
-from compactdiff.formats.requests.side_calls import announces_summary, quotes
+from compactdiff.formats.requests.exchanges import Exchange, MessageTable
+from compactdiff.formats.requests.side_calls import announces_summary, quoted_in
 
 Change = Literal["goes on", "prune", "compaction"]
 
@@ -18,8 +19,17 @@ _SUMMARY_MESSAGES = 2
 """A summary, and the scripted reply to it."""
 
 
-def find_change(last: Exchange, request: Exchange, summaries: Sequence[Message]) -> Change | None:
-    """None if the request belongs to another conversation. `summaries` are the latest side calls' replies."""
+def find_change(
+    last: Exchange, request: Exchange, summaries: Sequence[Message], *, is_wary: bool
+) -> Change | None:
+    """None if the request belongs to another conversation. `summaries` are the side calls' replies in it.
+
+    If `is_wary`, a tail that has only the model's words in common is no sign of a compaction.
+    """
+    if not (last.keys and request.keys):
+        return None
+    if last.table is not request.table:
+        request = replace(request, table=MessageTable(last.table | request.table))
     table, old, new = request.table, last.keys, request.keys
     shared = Prefix.similarity(old, new)
     if shared == len(old):
@@ -32,7 +42,8 @@ def find_change(last: Exchange, request: Exchange, summaries: Sequence[Message])
     is_same_agent = are_alike(last.system_text, request.system_text)
     # A change that comes after the model's last step is a reminder that moved, or a turn sent again.
     reaches_back = steps_left or (last.reply and not shared)
-    if reaches_back and _keeps_tail(old + last.reply, new, shared):
+    has_tail = not is_wary or any(table[key].role != "assistant" for key in {*old[-_TAIL:]} & {*new[shared:]})
+    if reaches_back and has_tail and _keeps_tail(old + last.reply, new, shared):
         return "compaction" if Counter(old[:-1]) - Counter(new) else "goes on"
     replaces_summary = len(old) > shared + 1 and announces_summary(table[old[shared]])
     if (reaches_back or replaces_summary) and _carries_summary(last, request, added, summaries):
@@ -61,6 +72,8 @@ def _change_in_place(last: Exchange, request: Exchange, shared: int) -> Change |
     edits = [(table[old], table[new]) for old, new in keys if old != new]
     if len(edits) == len(last.keys) or not all(_is_edit(old, new) for old, new in edits):
         return None
+    if any(new.role == "user" and new is table[last.keys[-1]] for _, new in edits):
+        return None  # A window slid along messages that read alike.
     newest = table[last.keys[-1]]  # A reminder that is added to it is gone from the next request.
     cut = [(old, new) for old, new in edits if _size(new) < _size(old) and not _lost_suffix(old, new, newest)]
     if (
@@ -99,8 +112,8 @@ def _keeps_tail(old: Sequence[int], new: Sequence[int], shared: int) -> bool:
 def _carries_summary(
     last: Exchange, request: Exchange, added: list[Message], summaries: Sequence[Message]
 ) -> bool:
-    changed = [message for message in request.system if message not in last.system]
-    if any(quotes(message, summary) for summary in summaries for message in (*changed, *added[:_TAIL])):
+    changed = [message for message in request.system if all(message.text != old.text for old in last.system)]
+    if any(map(quoted_in((*changed, *added[:_TAIL])), summaries)):
         return True
     if not any(map(announces_summary, last.system)):
         added = changed + added

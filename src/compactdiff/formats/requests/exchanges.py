@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,23 +30,47 @@ _THREAD_KEYS = ("session_id", "sessionId", "conversation_id", "thread_id")
 _THINKING = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 
 
-class Exchange(Struct, eq=False, kw_only=True):
-    position: int
-    line: int
+class MessageTable(dict[int, Message]):
+    """Every distinct message once, so that requests compare as numbers and repeat no text in memory."""
+
+    def keys_of(
+        self, messages: Iterable[Message], line: int | None = None, time: str | None = None
+    ) -> tuple[int, ...]:
+        keys = []
+        for message in messages:
+            if (key := key_of(message)) is not None:
+                if key not in self:
+                    self[key] = replace(message, line=line, time=time) if line else message
+                keys.append(key)
+        return tuple(keys)
+
+
+def key_of(message: Message) -> int | None:
+    """Cache markers, signatures and reasoning come and go between requests, so they do not count."""
+    attachments = message.attachments and tuple(a for a in message.attachments if a.kind != "reasoning")
+    text = encrypted_summary(message) or _without_thinking(message)
+    if text or message.calls or attachments or message.role == "tool":
+        return hash((message.role, text, message.calls, message.call_id, attachments))
+    return None
+
+
+class Exchange(Struct, eq=False, kw_only=True, dict=True):
     system: tuple[Message, ...]
     keys: tuple[int, ...]
     """The messages after the system prompt, as numbers in a MessageTable."""
-    reply: tuple[int, ...]
-    table: "MessageTable"
-    thread: str
+    table: MessageTable
+    reply: tuple[int, ...] = ()
+    position: int = 0
+    line: int = 0
+    thread: str = ""
     """The conversation's id, if the log gives one."""
-    time: str | None
-    model: str | None
-    prompt_tokens: int | None
-    state: Any
+    time: str | None = None
+    model: str | None = None
+    prompt_tokens: int | None = None
+    state: Any = None
     continued_at: int = -1
     """The position of the last request that extends this one."""
-    next_step: tuple[int, ...] = ()
+    next_step: tuple[Message, ...] = ()
     """The first message that it adds, which is the reply where none was logged."""
 
     @property
@@ -56,27 +81,33 @@ class Exchange(Struct, eq=False, kw_only=True):
     def system_text(self) -> str:
         return "\n".join(message.text for message in self.system)
 
+    @property
+    def size(self) -> int:
+        return len(self.keys)
 
-class MessageTable(list[Message]):
-    """Every distinct message once, so that requests compare as numbers and repeat no text in memory."""
+    @property
+    def exchange(self) -> Self:
+        return self
 
-    def __init__(self) -> None:
-        self._keys: dict[object, int] = {}
+    @cached_property
+    def said(self) -> frozenset[int]:
+        """All but the model's own messages: it says "OK" to everyone."""
+        return frozenset(key for key in self.keys if self.table[key].role != "assistant")
 
-    def keys_of(self, messages: Iterable[Message], line: int, time: str | None) -> tuple[int, ...]:
-        """Cache markers, signatures and reasoning come and go between requests, so they do not count."""
-        keys = []
-        for message in messages:
-            attachments = tuple(a for a in message.attachments if a.kind != "reasoning")
-            text = encrypted_summary(message) or _without_thinking(message)
-            if text or message.calls or attachments or message.role == "tool":
-                key = self._keys.setdefault(
-                    (message.role, text, message.calls, message.call_id, attachments), len(self)
-                )
-                if key == len(self):
-                    self.append(replace(message, line=line, time=time))
-                keys.append(key)
-        return tuple(keys)
+    def since(self, start: int) -> list[Message]:
+        return [self.table[key] for key in self.keys[start:]]
+
+    def opening(self, size: int) -> list[Message]:
+        return [self.table[key] for key in self.keys[:size]]
+
+    def mark(self, index: int) -> int:
+        return self.keys[index]
+
+    def continues(self, earlier: "Exchange") -> bool:
+        return self.keys[: earlier.size] == earlier.keys
+
+    def answered(self, reply: Sequence[Message]) -> "Exchange":
+        return replace(self, reply=self.table.keys_of(reply))
 
 
 def top_level_items(source: Source) -> Iterator[tuple[int, Any]]:
@@ -127,12 +158,10 @@ def _exchange(envelope: Envelope, table: MessageTable, position: int, line: int)
         line=line,
         system=tuple(table[key] for key in table.keys_of(context[:start], line, time)),
         keys=table.keys_of(context[start:], line, time),
-        reply=(),
         table=table,
         thread=as_text(_first(holders[:-1], _THREAD_KEYS)),
         time=time,
         model=as_text(_first((body, record), ("model", "modelId"))) or None,
-        prompt_tokens=None,
         state=body.get("state", record.get("state")),
     )
     _add_response(exchange, record)

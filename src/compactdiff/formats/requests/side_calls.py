@@ -1,7 +1,7 @@
 """Requests that are no step of a conversation: those that ask for a summary of it, or for its title."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from compactdiff.context.message import Message
 from compactdiff.context.text import one_line
@@ -39,14 +39,16 @@ def asks_for_summary(message: Message) -> bool:
     return message.role in ("user", "system") and any(map(_ASKS.search, ends))
 
 
-def quotes(message: Message, reply: Message) -> bool:
-    """Agents trim a summary's ends and wrap it in words of their own, so this looks for pieces of it."""
-    said = one_line(reply.text)
-    if message.role == "tool" or len(said) < _PROBE // 3:
-        return False
-    text = one_line(message.text)
-    starts = (max(0, len(said) * quarter // 4 - _PROBE // 2) for quarter in (1, 2, 3))
-    return any(said[start : start + _PROBE] in text for start in starts)
+def quoted_in(messages: Iterable[Message]) -> Callable[[Message], bool]:
+    """Agents trim a summary's ends and wrap it in words of their own, so this looks for pieces of a reply."""
+    text = "\n".join(one_line(message.text) for message in messages if message.role != "tool")
+
+    def is_quoted(reply: Message) -> bool:
+        said = one_line(reply.text)
+        starts = (max(0, len(said) * quarter // 4 - _PROBE // 2) for quarter in (1, 2, 3))
+        return len(said) >= _PROBE // 3 and any(said[start : start + _PROBE] in text for start in starts)
+
+    return is_quoted
 
 
 def is_side_call(exchange: Exchange, later: Sequence[Exchange]) -> bool:
@@ -66,6 +68,5 @@ def is_side_call(exchange: Exchange, later: Sequence[Exchange]) -> bool:
 
 
 def _carries_reply(later: Exchange, exchange: Exchange) -> bool:
-    table = exchange.table
-    opening = (*later.system, *(table[key] for key in later.keys[:3]))
-    return any(quotes(message, table[reply]) for reply in exchange.reply for message in opening)
+    replies = [exchange.table[key] for key in exchange.reply]
+    return bool(replies) and any(map(quoted_in((*later.system, *later.opening(3))), replies))

@@ -7,7 +7,7 @@ from compactdiff.formats.fields import as_dict, as_dicts, as_text
 from compactdiff.formats.providers.base import as_object
 from compactdiff.integrations.adapting.extending import extend
 from compactdiff.integrations.clients.exchange import Body, Listener
-from compactdiff.integrations.watching.faults import Faults
+from compactdiff.monitor.faults import Faults
 
 _faults = Faults()
 

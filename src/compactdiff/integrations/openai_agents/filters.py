@@ -15,8 +15,8 @@ from compactdiff.integrations.adapting.bases import BasePutBackMiddleware, BaseW
 from compactdiff.integrations.keys import Keyed
 from compactdiff.integrations.protecting import RestorerOptions
 from compactdiff.integrations.watching import Reading, WatchOptions, read_request
-from compactdiff.integrations.watching.faults import Faults
 from compactdiff.integrations.watching.strand import REMINDER_OPENING
+from compactdiff.monitor.faults import Faults
 
 _Filter = Callable[[CallModelData[Any]], Any]
 _EVERY_ITEM = 2**31 - 1

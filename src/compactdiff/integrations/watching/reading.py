@@ -5,15 +5,17 @@ from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any
 
-from compactdiff.audit.alignment import content_key
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.engine.loop.history import Request, plain_copy
 from compactdiff.formats.fields import as_dict
+from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.detection import is_message
 from compactdiff.formats.providers.envelope import to_plain
-from compactdiff.formats.requests.exchanges import read_reply
+from compactdiff.formats.requests.exchanges import Exchange, MessageTable, key_of, read_reply
 from compactdiff.formats.snapshots import parse_snapshot
+
+REMINDER_OPENING = "[compactdiff: put back]"
 
 
 class Reading:
@@ -33,17 +35,36 @@ class Reading:
         reading._parsed = [(message,) for message in spoken]
         return reading
 
+    @property
+    def size(self) -> int:
+        return len(self.items)
+
     def extends(self, earlier: "Reading") -> bool:
         """Whether it starts with all the items of `earlier`. This takes no parsing."""
-        return bool(earlier.items) and self.items[: len(earlier.items)] == earlier.items
+        return bool(earlier.items) and self.items[: earlier.size] == earlier.items
+
+    def continues(self, earlier: "Reading") -> bool:
+        """Like `extends`, but cache markers may have moved, and no server's summary may have come."""
+        if self.extends(earlier):
+            self._take(earlier, 0)
+        elif not self._says_the_same(earlier):
+            return False
+        return all(message.voice != "summary" for message in self.since(earlier.size))
 
     def reuse(self, earlier: "Reading") -> None:
-        """Take over what is parsed of an earlier reading, if this is that one grown, or slid along."""
-        if not self.items or self.items[0] not in earlier.items:
-            return
-        start = earlier.items.index(self.items[0])
-        if self.items[: len(earlier.items) - start] == earlier.items[start:]:
-            self._parsed[: len(earlier.items) - start] = earlier._parsed[start:]
+        """Take over what is parsed of an earlier reading, if this is that one slid along."""
+        if self.items and self.items[0] in earlier.items:
+            start = earlier.items.index(self.items[0])
+            if self.items[: earlier.size - start] == earlier.items[start:]:
+                self._take(earlier, start)
+
+    def without_newest(self, system: Sequence[Message]) -> "Reading":
+        shorter = Reading(system, self.items[:-1])
+        shorter._parsed = self._parsed[:-1]
+        return shorter
+
+    def mark(self, index: int) -> Hashable:
+        return tuple(map(key_of, self._read(index)))
 
     def since(self, start: int) -> list[Message]:
         """The messages of the items from this index on."""
@@ -55,9 +76,24 @@ class Reading:
         return self.since(0)
 
     @cached_property
-    def said(self) -> frozenset[Hashable]:
-        """The content of all but the model's own messages. Each new conversation is compared with it."""
-        return frozenset(content_key(message) for message in self.messages if message.role != "assistant")
+    def exchange(self) -> Exchange:
+        """What reaches the model, less what we put back."""
+        table = MessageTable()
+        spoken = (message for message in from_last_compaction(self.messages) if not is_reminder(message))
+        return Exchange(system=self.system, keys=table.keys_of(spoken), table=table)
+
+    def _take(self, earlier: "Reading", start: int) -> None:
+        """The items too, so that successive requests hold one copy of their texts."""
+        self.items[: earlier.size - start] = earlier.items[start:]
+        self._parsed[: earlier.size - start] = earlier._parsed[start:]
+
+    def _says_the_same(self, earlier: "Reading") -> bool:
+        for index, (item, old) in enumerate(zip(self.items, earlier.items, strict=False)):
+            if item == old:
+                self.items[index], self._parsed[index] = old, self._parsed[index] or earlier._parsed[index]
+            elif self.mark(index) != earlier.mark(index):
+                return False
+        return 0 < earlier.size <= self.size
 
     def _read(self, index: int) -> tuple[Message, ...]:
         messages = self._parsed[index]
@@ -74,6 +110,10 @@ def read_request(value: Any, system: Any = None) -> Reading:
     head = list(takewhile(_is_system, map(_parse, request.items)))
     prompts = (*request.system, *request.frame, *(message for messages in head for message in messages))
     return Reading(prompts, _copies(islice(request.items, len(head), None)))
+
+
+def is_reminder(message: Message) -> bool:
+    return message.text.startswith(REMINDER_OPENING)
 
 
 def reply_messages(reply: Any) -> list[Message]:

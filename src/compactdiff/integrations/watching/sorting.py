@@ -1,36 +1,27 @@
-"""Give each request to the strand that it goes on from."""
+"""Give each request to the strand that it goes on from, by the framework's history where that is known."""
 
 import threading
-import uuid
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import islice
 
 from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction
 from compactdiff.formats.requests.changes import are_alike
-from compactdiff.formats.requests.side_calls import announces_summary, asks_for_summary, quotes
+from compactdiff.formats.requests.side_calls import asks_for_summary
+from compactdiff.formats.requests.sorter import SideCall, Sorter, system_text
+from compactdiff.formats.requests.sorter import new_name as new_name
 from compactdiff.integrations.watching.reading import Reading
+from compactdiff.integrations.watching.recent import MOST_CONVERSATIONS
 from compactdiff.integrations.watching.strand import Strand, first_strand
 
-_NAMED_STRANDS, _UNNAMED_STRANDS = 8, 128
+_NAMED_STRANDS = 8
 _COMPARED = 16
-"""A request that is not simply a longer one is compared in full with so many of the latest strands."""
-_SUMMARISER_CALLS = 32
-_SUMMARY_PLACES = 3
+"""A history that is not simply a longer one is compared in full with so many of the latest strands."""
 
 _Placed = tuple[Strand, Sequence[Message] | None]
 """A strand, and its context before the request if a compaction may lie between."""
-
-
-@dataclass(eq=False)
-class SummariserCall:
-    request: Reading
-    is_certain: bool
-    """False for a request that only reads like one. It counts once its reply turns up in a context."""
-    reply: Sequence[Message] = ()
 
 
 class Strands:
@@ -39,97 +30,95 @@ class Strands:
     def __init__(self, key: str | None, resumed: Strand | None = None) -> None:
         self.lock = threading.Lock()
         self._key = key
-        self._strands = deque(filter(None, [resumed]), _NAMED_STRANDS if key else _UNNAMED_STRANDS)
-        self._summariser_calls: deque[SummariserCall] = deque(maxlen=_SUMMARISER_CALLS)
+        self._sorter = Sorter[Strand](is_wary=not key, most=_NAMED_STRANDS if key else MOST_CONVERSATIONS)
+        if resumed:
+            self._sorter.file(resumed)
 
-    def summarising(self, request: Reading, *, is_certain: bool) -> SummariserCall:
-        self._summariser_calls.append(call := SummariserCall(request, is_certain))
+    def summarising(self, request: Reading) -> SideCall:
+        return self._sorter.aside(request, is_certain=True)
+
+    def side_call(self, request: Reading, history: Reading | None = None) -> SideCall | None:
+        """If it asks for a summary in words that are not known to be the user's next message."""
+        if history is None:
+            is_aside = self._sorter.reads_as_side_call(request)
+        else:
+            is_added = request.size == history.size + 1 and request.extends(history)
+            is_aside = is_added and any(map(asks_for_summary, request.since(history.size)))
+        if not is_aside:
+            return None
+        call = self._sorter.aside(request, is_certain=False)
+        strand = call.about
+        # A summariser that is sent the history shows its newest messages, which no other request had.
+        if history is None and isinstance(strand, Strand) and request.size - 1 > strand.request.size:
+            self._move(strand, request.without_newest(strand.request.system), None)
         return call
 
-    def may_be_summarising(self, request: Reading, history: Reading | None) -> bool:
-        """Whether it asks for a summary in words that are not known to be the user's next message."""
-        size = len(request.items)
-        if history and not (size == len(history.items) + 1 and request.extends(history)):
-            return False
-        prompts = (*request.since(size - 1), *(request.system if size == 1 else ()))
-        return any(map(asks_for_summary, prompts)) and (
-            history is not None or not any(request.extends(strand.request) for strand in self._strands)
-        )
+    def strand_of(self, call: SideCall) -> Strand | None:
+        strand = self._sorter.subject(call)
+        return strand if isinstance(strand, Strand) else None
+
+    def follow(self, request: Reading) -> Strand:
+        """For those who only need to know whose request it is."""
+        strand, context = self._place(request, None)
+        if context is not None:
+            self._sorter.take_calls(strand, (*request.system, *request.messages))
+        self._move(strand, request, None)
+        return strand
 
     def add(self, request: Reading, history: Reading | None) -> tuple[Strand, Compaction | None]:
         strand, context = self._place(request, history)
         compaction = None if context is None else strand.compaction(context, request)
+        if compaction:
+            compaction = replace(compaction, summarizer_input=self._shown(strand, compaction))
+        self._move(strand, request, history)
+        return strand, compaction
+
+    def _move(self, strand: Strand, request: Reading, history: Reading | None) -> None:
         strand.request, strand.history, strand.reply = request, history, ()
-        if strand in self._strands:
-            self._strands.remove(strand)
-        self._strands.appendleft(strand)
-        return strand, compaction and replace(compaction, summarizer_input=self._shown(compaction))
+        self._sorter.file(strand)
 
     def _place(self, request: Reading, history: Reading | None) -> _Placed:
-        longest_first = sorted(self._strands, key=lambda strand: -len(strand.request.items))
-        if grown := next((strand for strand in longest_first if strand.simply_grows(request, history)), None):
-            return grown, None
-        latest = list(self._strands)[:_COMPARED]
-        if latest:
-            request.reuse(latest[0].request)
-        placed = (history and self._by_history(latest, history)) or self._by_request(latest, request, history)
-        if placed:
+        latest = next(iter(self._sorter), None)
+        if latest and request.items[:1] != latest.request.items[:1]:
+            request.reuse(latest.request)
+        if history is None:
+            return self._by_request(request) or (Strand(self._key or new_name(), request), None)
+        grown = (strand for strand in self._sorter.extended(request) if strand.keeps_step(request, history))
+        if strand := next(grown, None):
+            return strand, None
+        name, is_whole = self._key or new_name(), history.items == request.items
+        # What any other request lacks is known from its history, whatever came before.
+        if placed := self._by_history(history) or (self._by_request(request) if is_whole else None):
             return placed
-        name = self._key or new_name()
-        if history is None or history.items == request.items:
-            return Strand(name, request), None
-        return first_strand(name, request, history), history.messages
+        return (
+            (Strand(name, request), None)
+            if is_whole
+            else (first_strand(name, request, history), history.messages)
+        )
 
-    def _by_history(self, latest: list[Strand], history: Reading) -> _Placed | None:
-        extended = [strand for strand in self._strands if strand.history and history.extends(strand.history)]
-        for strand in extended or latest:
+    def _by_history(self, history: Reading) -> _Placed | None:
+        extended = [strand for strand in self._sorter if strand.history and history.extends(strand.history)]
+        for strand in extended or islice(self._sorter, _COMPARED):
             if (context := strand.continued_by(history)) is not None:
                 return strand, context
         return None
 
-    def _by_request(self, strands: list[Strand], request: Reading, history: Reading | None) -> _Placed | None:
-        if not strands:
-            return None
-        if history and history.items != request.items:
-            return None  # What such a request lacks is known from its history, whatever came before.
-        summaries = [message for call in self._summariser_calls for message in call.reply]
-        for strand in self._likeliest_first(strands, request, summaries):
-            if change := strand.change_to(request, summaries):
-                reply = strand.reply if change == "compaction" else ()
-                return strand, None if change == "goes on" else [*strand.request.messages, *reply]
-        if self._key and any(call.is_certain for call in self._summariser_calls):
-            alike = (s for s in strands if are_alike(_prompt(s.request), _prompt(request)))
+    def _by_request(self, request: Reading) -> _Placed | None:
+        if placed := self._sorter.place(request):
+            strand, change = placed
+            reply = strand.reply if change == "compaction" else ()
+            return strand, None if change == "goes on" else [*strand.request.messages, *reply]
+        if self._key and any(call.is_certain for call in self._sorter.side_calls):
+            alike = (s for s in self._sorter if are_alike(system_text(s.request), system_text(request)))
             return next(((strand, [*strand.request.messages, *strand.reply]) for strand in alike), None)
         return None
 
-    def _likeliest_first(
-        self, strands: list[Strand], request: Reading, summaries: list[Message]
-    ) -> list[Strand]:
-        """With no key to go by, a reply in common proves nothing: a model says "OK" to everyone."""
-        shared = {strand: len(request.said & strand.request.said) for strand in strands}
-        opening = (*request.system, *request.messages[:_SUMMARY_PLACES])
-        is_summary = any(announces_summary(m) or any(quotes(m, s) for s in summaries) for m in opening)
-        likely = (strand for strand in strands if shared[strand] or self._key or is_summary)
-        return sorted(likely, key=lambda strand: -shared[strand])
-
-    def _shown(self, compaction: Compaction) -> str | None:
+    def _shown(self, strand: Strand, compaction: Compaction) -> str | None:
         """What the summariser was sent for this compaction, if that is known."""
-        calls = [
-            call
-            for call in self._summariser_calls
-            if (call.is_certain and self._key)
-            or any(quotes(message, reply) for reply in call.reply for message in compaction.after)
-        ]
-        for call in calls:
-            self._summariser_calls.remove(call)
-        shown = (m.full_text for call in calls for m in (*call.request.system, *call.request.messages))
+        waiting = list(self._sorter.side_calls)
+        quoted = self._sorter.take_calls(strand, compaction.after)
+        calls = [call for call in waiting if call in quoted or (call.is_certain and self._key)]
+        for call in set(calls).difference(quoted):
+            self._sorter.side_calls.remove(call)
+        shown = (m.full_text for call in calls for m in (*call.request.system, *call.request.since(0)))
         return "\n".join(shown) if calls else None
-
-
-def new_name() -> str:
-    """For a conversation that has no key."""
-    return f"conversation-{uuid.uuid4().hex[:12]}"
-
-
-def _prompt(reading: Reading) -> str:
-    return reading.system[0].text if reading.system else ""

@@ -13,13 +13,12 @@ from compactdiff.audit.trail import Trail
 from compactdiff.context.message import Message, Voice
 from compactdiff.context.session import Compaction
 from compactdiff.formats.providers.anthropic import from_last_compaction
-from compactdiff.formats.requests.changes import Change, find_change
-from compactdiff.formats.requests.exchanges import Exchange, MessageTable
 from compactdiff.formats.requests.side_calls import announces_summary
 from compactdiff.formats.snapshots import hidden_summary
+from compactdiff.integrations.watching.reading import REMINDER_OPENING as REMINDER_OPENING
 from compactdiff.integrations.watching.reading import Reading
+from compactdiff.integrations.watching.reading import is_reminder as is_reminder
 
-REMINDER_OPENING = "[compactdiff: put back]"
 _TAIL = 3
 
 
@@ -48,20 +47,12 @@ class Strand:
     prompt_tokens: int | None = None
     lineage: Lineage = field(default_factory=Lineage)
 
-    def simply_grows(self, request: Reading, history: Reading | None) -> bool:
-        """Whether the request is the last one plus all that is new. Nearly every call ends here."""
-        if not request.extends(self.request):
-            return False
-        known = len(self.request.items)
-        request.reuse(self.request)
-        if any(message.voice == "summary" for message in request.since(known)):
-            return False
-        if history is None or history.items == request.items:
-            return True
-        return (
+    def keeps_step(self, request: Reading, history: Reading) -> bool:
+        """Whether a request that extends the last one has all that is new in the history."""
+        return history.items == request.items or (
             self.history is not None
             and history.extends(self.history)
-            and history.items[len(self.history.items) :] == request.items[known:]
+            and history.items[self.history.size :] == request.items[self.request.size :]
         )
 
     def continued_by(self, history: Reading) -> list[Message] | None:
@@ -72,12 +63,6 @@ class Strand:
             if (new := _after(earlier.since(len(earlier.items) - _TAIL), history.messages)) is not None:
                 return (self._lasting() if earlier is self.history else self.request.messages) + new
         return None
-
-    def change_to(self, request: Reading, summaries: Sequence[Message]) -> Change | None:
-        """Going by the requests alone. None if it is not this strand's."""
-        table = MessageTable()
-        last, new = _exchange(self.request, self.reply, table), _exchange(request, (), table)
-        return find_change(last, new, summaries) if last.keys and new.keys else None
 
     def compaction(self, context: Sequence[Message], request: Reading) -> Compaction | None:
         """What lies between this context and the request; None if nothing was dropped or shortened."""
@@ -120,10 +105,6 @@ def first_strand(name: str, request: Reading, history: Reading) -> Strand:
     return Strand(name, Reading([*prompt, *history.system], []))
 
 
-def is_reminder(message: Message) -> bool:
-    return message.text.startswith(REMINDER_OPENING)
-
-
 def _is_prompt(message: Message) -> bool:
     return message.role in ("user", "system") and message.voice != "summary"
 
@@ -133,20 +114,3 @@ def _after(tail: Sequence[Message], messages: Sequence[Message]) -> list[Message
     wanted, keys = list(map(content_key, tail)), list(map(content_key, messages))
     ends = range(len(keys), len(wanted) - 1, -1) if wanted else ()
     return next((list(messages[end:]) for end in ends if keys[end - len(wanted) : end] == wanted), None)
-
-
-def _exchange(reading: Reading, reply: Sequence[Message], table: MessageTable) -> Exchange:
-    spoken = [message for message in from_last_compaction(reading.messages) if not is_reminder(message)]
-    return Exchange(
-        position=0,
-        line=0,
-        system=tuple(table[key] for key in table.keys_of(reading.system, 0, None)),
-        keys=table.keys_of(spoken, 0, None),
-        reply=table.keys_of(reply, 0, None),
-        table=table,
-        thread="",
-        time=None,
-        model=None,
-        prompt_tokens=None,
-        state=None,
-    )

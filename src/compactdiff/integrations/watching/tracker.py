@@ -14,11 +14,11 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction, Session
-from compactdiff.integrations.watching.faults import Faults
 from compactdiff.integrations.watching.reading import Reading
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.integrations.watching.sorting import Strands
 from compactdiff.integrations.watching.strand import Lineage, Strand
+from compactdiff.monitor.faults import Faults
 from compactdiff.store import Store
 from compactdiff.store.encoding import iso_time
 

@@ -14,16 +14,16 @@ from compactdiff.context.session import Compaction
 from compactdiff.engine.handoff.format import is_handoff
 from compactdiff.engine.markers import recall_ids
 from compactdiff.engine.recording import record_compaction
+from compactdiff.formats.requests.sorter import SideCall
 from compactdiff.formats.usage import prompt_tokens
-from compactdiff.integrations.watching.faults import Faults
 from compactdiff.integrations.watching.notice import headline, render_notice
 from compactdiff.integrations.watching.reading import read_request, reply_messages
 from compactdiff.integrations.watching.recent import Recent
-from compactdiff.integrations.watching.sorting import SummariserCall
 from compactdiff.integrations.watching.strand import Strand, is_reminder
 from compactdiff.integrations.watching.tracker import FORMAT, Tracker
+from compactdiff.monitor.faults import Faults
 from compactdiff.render.terminal import Screen
-from compactdiff.store import Store, open_store
+from compactdiff.store import StoreOrPlace, open_store
 
 _REPORTS_HELD = 50
 
@@ -35,7 +35,7 @@ class WatchOptions(TypedDict, total=False):
     notice: bool
     on_compaction: Callable[[Report], object] | None
     raise_on_loss: bool
-    store: Store | None
+    store: StoreOrPlace
     config: Config
 
 
@@ -51,7 +51,7 @@ class Call:
     """A call to a model that is under way. `report` is that of the compaction just before it, if any."""
 
     def __init__(
-        self, faults: Faults, owner: Strand | SummariserCall | None = None, report: Report | None = None
+        self, faults: Faults, owner: Strand | SideCall | None = None, report: Report | None = None
     ) -> None:
         self.report = report
         self._faults = faults
@@ -81,7 +81,7 @@ class Watch:
         notice: Show on standard error what each compaction dropped and newly lost.
         on_compaction: Called with the Report of each compaction.
         raise_on_loss: Raise `LossError` when a text in `keep` is lost. Nothing else is ever raised.
-        store: By default the one that the settings name.
+        store: A Store, a path or a postgresql:// URL. By default the one that the settings name.
         config: A settings file, or its contents as a dict.
     """
 
@@ -92,11 +92,11 @@ class Watch:
         notice: bool = False,
         on_compaction: Callable[[Report], object] | None = None,
         raise_on_loss: bool = False,
-        store: Store | None = None,
+        store: StoreOrPlace = None,
         config: Config = None,
     ) -> None:
         settings = load_settings(config).keeping(keep)
-        self.store = store or open_store(settings)
+        self.store = open_store(settings, store)
         self._tracker = Tracker(settings, self.store, "watcher", "secrets")
         self.faults = self._tracker.faults
         """An adapter does its own reading inside `with watch.faults.contained("watching")`."""
@@ -131,8 +131,8 @@ class Watch:
             reading = read_request(request, system)
             stored = None if history is None else read_request(history)
             with self._tracker.strands(conversation) as strands:
-                if strands.may_be_summarising(reading, stored):
-                    return Call(self.faults, strands.summarising(reading, is_certain=False))
+                if side_call := strands.side_call(reading, stored):
+                    return Call(self.faults, side_call)
                 strand, compaction = strands.add(reading, stored)
                 call = Call(
                     self.faults, strand, self._audit(strand, compaction, model) if compaction else None
@@ -152,7 +152,7 @@ class Watch:
         the call counts only if it is given its reply.
         """
         with self.faults.contained("watching"), self._tracker.strands(conversation) as strands:
-            return Call(self.faults, strands.summarising(read_request(request), is_certain=True))
+            return Call(self.faults, strands.summarising(read_request(request)))
         return Call(self.faults)
 
     @property
