@@ -1,6 +1,6 @@
 """A provider on loopback that rejects what real ones reject: broken tool pairs, and more than its window.
 
-It speaks OpenAI's Chat Completions and Responses and Anthropic's Messages, streamed or not.
+It speaks OpenAI's Chat Completions and Responses, Anthropic's Messages and Gemini, streamed or not.
 
     with StrictProvider(lambda sent: f"{len(sent.turns)} messages", window=4000) as provider:
         OpenAI(base_url=provider.base_url, api_key="none")    # Anthropic takes provider.url
@@ -40,13 +40,21 @@ class Turn:
 
 
 @dataclass
+class Wire:
+    path: str
+    headers: list
+    content: bytes
+
+
+@dataclass
 class Sent:
-    """A request, with its messages in one shape for all three protocols."""
+    """A request, with its messages in one shape for all protocols."""
 
     api: str
     body: dict
     turns: list
     error: str | None = None
+    wire: "Wire | None" = None
 
     @property
     def text(self):
@@ -82,10 +90,10 @@ class StrictProvider(MockModel):
     def rejected(self):
         return [sent for sent in self.requests if sent.error]
 
-    def respond(self, api, body):
+    def respond(self, api, body, wire=None):
         """The status, and a body or a list of events."""
-        sent, protocol = Sent(api, body, _READERS[api](body)), PROTOCOLS[api]
-        sent.error, tokens, code = _problem(sent), sent.tokens, None
+        sent, protocol = checked(api, body, wire), PROTOCOLS[api]
+        tokens, code = sent.tokens, None
         if not sent.error and self.window and tokens > self.window:
             sent.error, code = protocol.overflow(tokens, self.window), "context_length_exceeded"
         self.requests.append(sent)
@@ -98,14 +106,16 @@ class StrictProvider(MockModel):
         text = "".join(part for part in parts if isinstance(part, str))
         uses = [part for part in parts if isinstance(part, Use)]
         answer = Answer(next(_IDS), body.get("model", ""), text, uses, tokens, count_text(text))
-        return 200, protocol.events(answer) if body.get("stream") else protocol.body(answer)
+        streams = body.get("stream") or (wire and ":streamGenerateContent" in wire.path)
+        return 200, protocol.events(answer) if streams else protocol.body(answer)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        api = _PATHS.get(self.path.partition("?")[0])
-        status, made = self.server.mock.respond(api, body) if api else (404, {"error": "no such path"})
+        wire = Wire(self.path, self.headers.items(), self.rfile.read(int(self.headers["Content-Length"])))
+        body, path = json.loads(wire.content), self.path.partition("?")[0]
+        api = "gemini" if path.lower().endswith("generatecontent") else _PATHS.get(path)
+        status, made = self.server.mock.respond(api, body, wire) if api else (404, {"error": "no such path"})
         is_stream = isinstance(made, list)
         data = ("".join(map(_event, made)) if is_stream else json.dumps(made)).encode()
         self.send_response(status)
@@ -116,6 +126,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def checked(api, body, wire=None):
+    sent = Sent(api, body, _READERS[api](body), wire=wire)
+    sent.error = _problem(sent)
+    return sent
 
 
 def _event(event):
@@ -193,5 +209,27 @@ def _read_anthropic(body):
     return turns
 
 
+def _read_gemini(body):
+    """Calls and responses pair by name, as their ids are optional."""
+    prompt = body.get("systemInstruction", {}).get("parts", ())
+    turns = [Turn("system", _text(prompt))] if prompt else []
+    for content in body["contents"]:
+        said = Turn("assistant" if content.get("role") == "model" else "user")
+        for part in content["parts"]:
+            if result := part.get("functionResponse"):
+                turns.append(Turn("tool", json.dumps(result["response"]), answers=result["name"]))
+            elif call := part.get("functionCall"):
+                said.calls.append((call["name"], call["name"], json.dumps(call.get("args", {}))))
+            else:
+                said.text += part.get("text", "")
+        turns += [said] if said.text or said.calls else []
+    return turns
+
+
 _PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic"}
-_READERS = {"chat": _read_chat, "responses": _read_responses, "anthropic": _read_anthropic}
+_READERS = {
+    "chat": _read_chat,
+    "responses": _read_responses,
+    "anthropic": _read_anthropic,
+    "gemini": _read_gemini,
+}

@@ -166,4 +166,28 @@ class Anthropic:
         ]
 
 
-PROTOCOLS = {"chat": Chat(), "responses": Responses(), "anthropic": Anthropic()}
+class Gemini:
+    def overflow(self, tokens, window):
+        return f"The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window})."
+
+    def error(self, text, code):
+        return {"error": {"code": 400, "message": text, "status": "INVALID_ARGUMENT"}}
+
+    def body(self, answer):
+        parts = [{"text": answer.text}] if answer.text else []
+        parts += [{"functionCall": {"name": u.name, "args": u.arguments}} for u in answer.uses]
+        return {
+            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+            "usageMetadata": {
+                "promptTokenCount": answer.tokens_in,
+                "candidatesTokenCount": answer.tokens_out,
+            },
+        }
+
+    def events(self, answer):
+        half = len(answer.text) // 2
+        start = {"candidates": [{"content": {"role": "model", "parts": [{"text": answer.text[:half]}]}}]}
+        return [start, self.body(answer._replace(text=answer.text[half:]))]
+
+
+PROTOCOLS = {"chat": Chat(), "responses": Responses(), "anthropic": Anthropic(), "gemini": Gemini()}

@@ -13,11 +13,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from serving import page_with, serving, session_paths, wait_until_read
 
 from compactdiff.audit.report import audit_session
+from compactdiff.config.listening import choose_token
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.formats.inputs import load_session
 from compactdiff.store import Store
-from compactdiff.web.server import choose_token
 
 from support import run, user
 

@@ -24,6 +24,8 @@ COMMANDS = {
     "scan": "list sessions with their compactions and worst losses",
     "show": "print the context before or after a compaction",
     "serve": "browse every session in a web page, and serve metrics",
+    "proxy": "watch, protect or compact any agent, by one changed base URL",
+    "run": "run an agent through the proxy, and print what it lost",
     "handoff": "print a whole session's handoff, to paste into a new one",
     "hook": "make a coding agent put back what its compactions lose",
     "pin": "add a rule that hooks always put back",
@@ -95,7 +97,9 @@ def _run(argv: list[str]) -> int:
         from compactdiff.config.home import user_home
 
         os.environ.setdefault("HOME", user_home())
-        arguments = command_parser(argv[0]).parse_intermixed_args(argv[1:])
+        command = command_parser(argv[0])
+        # The intermixed way would take another program's flags, after --, for ours.
+        arguments = (command.parse_args if argv[0] == "run" else command.parse_intermixed_args)(argv[1:])
         return arguments.run(arguments) or 0
     parser = _Parser(
         prog="compactdiff", description="See what an LLM agent forgot when it compacted its context."

@@ -14,7 +14,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "places", nargs="*", type=Path, default=[], metavar="DIR", help="(default: the agents' own places)"
     )
-    parser.add_argument("--port", type=_port, default=_PORT, metavar="N", help=f"0 is any (default: {_PORT})")
+    parser.add_argument(
+        "--port", type=port_number, default=_PORT, metavar="N", help=f"0 is any (default: {_PORT})"
+    )
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="(default: 127.0.0.1)")
     store_options.add_store(parser)
     options.add_masking(parser)
@@ -34,7 +36,7 @@ def run(arguments: Namespace) -> None:
     )
 
 
-def _port(text: str) -> int:
+def port_number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text) < 2**16):
         raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
     return int(text)

@@ -10,7 +10,7 @@ from compactdiff.context.report import CompactionReport
 from compactdiff.context.session import CompactionKind
 from compactdiff.monitor.scores import retained_entity_ratio, summary_quality_score
 
-_SOURCES = ("engine", "watcher", "hook", "log")
+_SOURCES = ("engine", "watcher", "proxy", "hook", "log")
 _TRIGGERS = ("auto", "curate", "early", "manual", "overflow", "unknown")
 
 
@@ -45,7 +45,7 @@ class Observation(Struct, frozen=True, kw_only=True):
         duration: float | None = None,
         overflow_retries: int = 0,
     ) -> Self:
-        """`source` is "engine", "watcher" or "hook" as in a stored event, or "log" for an agent's log."""
+        """`source` is "engine", "watcher", "proxy" or "hook" as in a stored event, or else "log"."""
         lost, decided = loss_terms(() if compaction.loss_rate is None else compaction.facts)
         return cls(
             source=_one_of(_SOURCES, source),

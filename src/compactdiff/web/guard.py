@@ -1,15 +1,13 @@
 """Decide whether a request may be answered at all."""
 
-from hashlib import sha256
-from hmac import compare_digest
-from urllib.parse import quote, unquote, unquote_plus, urlencode, urlsplit
+from urllib.parse import quote, unquote, unquote_plus, urlencode
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
+from compactdiff.config.listening import LOOPBACK_NAMES, digest, host_name, is_other_origin, is_same
 from compactdiff.web.pages import respond, sign_in_page
 
-_LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 _LARGEST_FORM = 4096
 
 
@@ -20,14 +18,14 @@ class Guard:
     """
 
     def __init__(self, host: str, port: int, token: str | None) -> None:
-        self._names = _LOOPBACK_NAMES | {host.lower()}
+        self._names = LOOPBACK_NAMES | {host.lower()}
         self._cookie = f"compactdiff-{port}"  # Browsers share cookies among a host's ports.
         self._token = token
 
     async def intercept(self, request: Request) -> Response | None:
         """The answer to give in place of the page, if any."""
         host = request.headers.get("host", "")
-        if not self._token and _host_name(host) not in self._names:
+        if not self._token and host_name(host) not in self._names:
             return _refusal(
                 403, "this server answers only at localhost; set COMPACTDIFF_TOKEN for other names"
             )
@@ -41,7 +39,7 @@ class Guard:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self._is_token(bearer.strip()):
             return None
-        if _same(request.cookies.get(self._cookie, ""), self._pass):
+        if is_same(request.cookies.get(self._cookie, ""), self._pass):
             return None
         response = _refusal(401, "a token is needed; send Authorization: Bearer TOKEN")
         if "text/html" in request.headers.get("accept", ""):
@@ -52,10 +50,10 @@ class Guard:
     @property
     def _pass(self) -> str:
         """What the cookie holds, so that the token itself is not kept in the browser."""
-        return _digest(f"cookie {self._token}").hex()
+        return digest(f"cookie {self._token}").hex()
 
     def _is_token(self, given: str) -> bool:
-        return _same(given, (self._token or "").strip())
+        return is_same(given, (self._token or "").strip())
 
     def _sign_in(self, request: Request) -> Response:
         """The redirect leads where the reader was going on this server, and leaves the token out."""
@@ -75,30 +73,12 @@ async def _offered_tokens(request: Request) -> list[str]:
     return [read(value).strip() for value in values for read in (unquote, unquote_plus)]
 
 
-def _host_name(host: str) -> str | None:
-    try:
-        address = urlsplit(f"//{host}")
-    except ValueError:
-        return None
-    return address.hostname if address.netloc == host and "@" not in host else None
-
-
 def _is_cross_site(request: Request, host: str) -> bool:
     """Following a link to here is allowed; being fetched or embedded by another site is not."""
-    origin = request.headers.get("origin")
-    if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
+    if is_other_origin(request.headers.get("origin"), host):
         return True
     is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
     return is_foreign and request.headers.get("sec-fetch-dest") != "document"
-
-
-def _same(given: str, expected: str) -> bool:
-    """In constant time, whatever their lengths."""
-    return compare_digest(_digest(given), _digest(expected))
-
-
-def _digest(text: str) -> bytes:
-    return sha256(text.encode(errors="surrogatepass")).digest()
 
 
 def _refusal(status: int, reason: str) -> Response:

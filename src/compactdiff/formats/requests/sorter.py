@@ -84,12 +84,12 @@ class Sorter(Generic[_Line]):
 
     def file(self, line: _Line) -> None:
         """Take note of a conversation's newest request."""
-        self._remove(line)
+        self.remove(line)
         size = line.request.size
         _, mark = self._lines[line] = size, line.request.mark(size - 1) if size else None
         self._ends.setdefault(size, {}).setdefault(mark, []).append(line)
         if self._most and len(self._lines) > self._most:
-            self._remove(next(iter(self._lines)))
+            self.remove(next(iter(self._lines)))
 
     def extended(self, request: Sent) -> Iterator[_Line]:
         """The conversations whose last request this one starts with, the longest first."""
@@ -200,7 +200,7 @@ class Sorter(Generic[_Line]):
             unproven = (line for line in alike if line in evidence and line not in likely)
             yield from (((), line) for line in islice(unproven, None if self._is_wary else 1))
 
-    def _remove(self, line: _Line) -> None:
+    def remove(self, line: _Line) -> None:
         if end := self._lines.pop(line, None):
             size, mark = end
             marks = self._ends[size]

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from compactdiff.formats.fields import as_dict, as_text
+from compactdiff.formats.fields import as_dict, as_dicts, as_text
 
 Body = dict[str, Any]
-Api = Literal["chat", "responses", "compact", "anthropic"]
+Api = Literal["chat", "responses", "compact", "anthropic", "gemini"]
 Listener = Callable[[Body], object]
 
 _PATHS: dict[str, Api] = {
@@ -34,6 +34,8 @@ class Exchange:
     extra_body: Mapping[str, Any]
     post: Callable[..., Any]
     """Sends a `body=` to the same place, past the layers."""
+    owner: str = ""
+    """Where one watcher serves many accounts, whose request it is."""
     listeners: list[Listener] = field(default_factory=list)
     """Each is given the response once it is complete, which for a stream is at its end."""
 
@@ -53,11 +55,19 @@ class Exchange:
     def is_compacted_by_server(self, body: Body) -> bool:
         items = body.get("input")
         last = items[-1] if isinstance(items, list) and items else None
+        management = self.option(body, "context_management")
+        kinds = [str(edit.get("type")) for edit in as_dicts(as_dict(management).get("edits"))]
+        only_clears_thinking = bool(kinds) and all(kind.startswith("clear_thinking") for kind in kinds)
         return (
             self.api == "compact"
-            or any(self.option(body, name) for name in ("context_management", "compaction"))
+            or bool(self.option(body, "compaction") or (management and not only_clears_thinking))
             or (isinstance(last, dict) and last.get("type") == "compaction_trigger")
         )
+
+    def is_left_to_server(self, body: Body) -> bool:
+        """Whether the engine must keep its hands off."""
+        is_truncated = self.option(body, "truncation") == "auto"
+        return is_truncated or self.is_held_by_server(body) or self.is_compacted_by_server(body)
 
 
 class Layer(ABC):

@@ -43,12 +43,11 @@ class CompactionMiddleware(BaseCompactionMiddleware, Layer):
         return await (compactor.acall(send, body) if compactor else send(body))
 
     def _compactor_for(self, exchange: Exchange, body: Body) -> Compactor | None:
-        is_truncated = exchange.option(body, "truncation") == "auto"
-        if is_truncated or exchange.is_held_by_server(body) or exchange.is_compacted_by_server(body):
+        if exchange.is_left_to_server(body):
             return None
         exchange.conversation = exchange.conversation or self._conversation or self._compactors.name_of(body)
         model = str(exchange.option(body, "model"))
-        compactor = self._compactor(exchange.conversation, None, model, lambda name: _asking(exchange, name))
+        compactor = self._compactor(exchange.conversation, None, model, lambda name: asking(exchange, name))
         if body.get("stream"):
             exchange.listeners.append(compactor.record_usage)
         return compactor
@@ -75,13 +74,16 @@ class PutBackMiddleware(BasePutBackMiddleware, Layer):
         return restored
 
 
-def _asking(exchange: Exchange, model: str) -> Summarizer:
+def asking(exchange: Exchange, model: str) -> Summarizer:
+    """A summariser that goes where the request goes, with its key."""
     post, api = exchange.post, exchange.api
 
     def send(prompt: str) -> Any:
         body: Body = {"model": model, "messages": [{"role": "user", "content": prompt}]}
         if api == "responses":
             body = {"model": model, "input": prompt, "store": False}
+        if api == "gemini":
+            body = {"model": model, "contents": [{"role": "user", "parts": [{"text": prompt}]}]}
         if api == "anthropic":
             body["max_tokens"] = _SUMMARY_TOKENS
         return post(body=body)

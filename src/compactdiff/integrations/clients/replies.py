@@ -65,8 +65,6 @@ class _AsyncStream:
 
 
 class _Events:
-    """A stream's events, put together as the response that they stand for."""
-
     def __init__(self, listeners: Sequence[Listener]) -> None:
         self._listeners = list(listeners)
         self._events: list[Body] = []
@@ -79,11 +77,18 @@ class _Events:
     def end(self) -> None:
         listeners, self._listeners, response = self._listeners, [], {}
         with _faults.contained("reading a stream"):
-            first = self._events[0] if self._events else {}
-            assemble = _chat if "choices" in first else _anthropic if "message" in first else _responses
-            response, self._events = assemble(self._events), []
+            response, self._events = assembled(self._events), []
         for listener in listeners:
             listener(response)
+
+
+def assembled(events: list[Body]) -> Body:
+    """The response that a stream's events stand for."""
+    first = events[0] if events else {}
+    if "candidates" in as_dict(first.get("response")):  # As Gemini CLI's own service wraps them.
+        return _gemini([as_dict(event.get("response")) for event in events])
+    ways = {"choices": _chat, "message": _anthropic, "candidates": _gemini}
+    return next((way for key, way in ways.items() if first.get(key) is not None), _responses)(events)
 
 
 def _plain(value: Any) -> Body:
@@ -95,7 +100,20 @@ def _plain(value: Any) -> Body:
 
 
 def _responses(events: list[Body]) -> Body:
-    return next((event["response"] for event in reversed(events) if "response" in event), {})
+    """Some servers leave the output out of the last event."""
+    response: Body = next((event["response"] for event in reversed(events) if "response" in event), {})
+    items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+    return {**response, "output": response.get("output") or items}
+
+
+def _gemini(chunks: list[Body]) -> Body:
+    contents = (as_dict(one.get("content")) for c in chunks for one in as_dicts(c.get("candidates"))[:1])
+    parts = [
+        part for content in contents for part in as_dicts(content.get("parts")) if not part.get("thought")
+    ]
+    text = _joined(parts, "text")
+    whole = [{"text": text}] * bool(text) + [part for part in parts if "text" not in part]
+    return chunks[-1] | {"candidates": [{"content": {"role": "model", "parts": whole}}]}
 
 
 def _chat(chunks: list[Body]) -> Body:

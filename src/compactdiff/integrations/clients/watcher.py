@@ -26,7 +26,7 @@ class Watcher(BaseWatcher, Layer):
 
     def __init__(self, *, conversation: str | None = None, **options: Unpack[WatchOptions]) -> None:
         super().__init__(conversation=conversation, **options)
-        self._held: Recent[str, list[Any]] = Recent()
+        self._held: Recent[tuple[str, str], list[Any]] = Recent()
         """The items that the server holds, by the id of a response or of its conversation."""
 
     def call(self, exchange: Exchange, send: Callable[[Body], Any], body: Body) -> Any:
@@ -49,14 +49,17 @@ class Watcher(BaseWatcher, Layer):
                 has_items = body.get("messages") or body.get("input")
                 messages = parse_snapshot(body).messages if has_items else ()
             return partial(self._served, exchange, body, messages)
-        call = self._watch.sent(body, self._name(exchange), model=body.get("model"))
-        if exchange.api != "responses" or body.get("store") is False:
+        reading = None
+        with self._watch.faults.contained("watching"):
+            reading = read_request(body)
+        call = self._watch.sent(reading or body, self._name(exchange), model=body.get("model"))
+        if not reading or exchange.api != "responses" or body.get("store") is False:
             return call.replied
 
         def replied(response: Body) -> None:
             call.replied(response)
             with self._watch.faults.contained("watching"):
-                self._hold(response, Request(body).items)
+                self._hold(exchange, response, reading.items)
 
         return replied
 
@@ -64,13 +67,13 @@ class Watcher(BaseWatcher, Layer):
         steps: list[tuple[list[Message], list[Message]]] = []
         with self._watch.faults.contained("watching"):
             system = [message for message in messages if message.role == "system"]
-            history = [*system, *from_last_summary([*self._earlier(exchange.earlier_id(body)), *messages])]
+            history = [*system, *from_last_summary([*self._earlier(exchange, body), *messages])]
             seen = cleared(history, exchange.option(body, "context_management"), response)
             steps = [(seen, history)]
             if summary := summarised(seen, response):
                 steps.append(([*system, *summary], seen))
             if exchange.api == "responses" or exchange.is_held_by_server(body):
-                self._hold(response, [] if summary else history)
+                self._hold(exchange, response, [] if summary else history)
         for after, before in steps:
             self._watch.sent(
                 Reading.of(after), self._name(exchange), history=Reading.of(before), model=body.get("model")
@@ -79,9 +82,10 @@ class Watcher(BaseWatcher, Layer):
     def _name(self, exchange: Exchange) -> str | None:
         return exchange.conversation or self._conversation
 
-    def _earlier(self, key: str) -> list[Message]:
-        return read_request(self._held.get(key, list)).messages if key else []
+    def _earlier(self, exchange: Exchange, body: Body) -> list[Message]:
+        key = exchange.earlier_id(body)
+        return read_request(self._held.get((exchange.owner, key), list)).messages if key else []
 
-    def _hold(self, response: Body, context: Sequence[Any]) -> None:
+    def _hold(self, exchange: Exchange, response: Body, context: Sequence[Any]) -> None:
         if key := id_of(response.get("conversation")) or id_of(response):
-            self._held.get(key, list)[:] = [*context, *read_reply(response)]
+            self._held.get((exchange.owner, key), list)[:] = [*context, *read_reply(response)]

@@ -66,9 +66,10 @@ class Reading:
     def mark(self, index: int) -> Hashable:
         return tuple(map(key_of, self._read(index)))
 
-    def since(self, start: int) -> list[Message]:
+    def since(self, start: int, end: int | None = None) -> list[Message]:
         """The messages of the items from this index on."""
-        return [message for index in range(max(start, 0), len(self.items)) for message in self._read(index)]
+        indices = range(max(start, 0), self.size if end is None else end)
+        return [message for index in indices for message in self._read(index)]
 
     @cached_property
     def messages(self) -> list[Message]:
@@ -145,8 +146,8 @@ def _copies(items: Iterable[Any]) -> list[Any]:
 
 
 def _parse(item: Any) -> tuple[Message, ...]:
-    if isinstance(item, str):
-        return (Message("user", item),)
+    if isinstance(item, str | Message):
+        return (Message("user", item) if isinstance(item, str) else item,)
     try:
         return parse_snapshot([item]).messages
     except InputError:  # A kind of item that is newer than we are.

@@ -1,7 +1,7 @@
 """Give each request to the strand that it goes on from, by the framework's history where that is known."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -29,10 +29,23 @@ class Strands:
 
     def __init__(self, key: str | None, resumed: Strand | None = None) -> None:
         self.lock = threading.Lock()
+        self.revision: object = None
+        """Of the stored state that they match, where processes share them."""
+        self.moves = 0
         self._key = key
         self._sorter = Sorter[Strand](is_wary=not key, most=_NAMED_STRANDS if key else MOST_CONVERSATIONS)
         if resumed:
             self._sorter.file(resumed)
+
+    def __iter__(self) -> Iterator[Strand]:
+        """The one that was active last comes last."""
+        return reversed(list(self._sorter))
+
+    def replace(self, strands: Sequence[Strand]) -> None:
+        for strand in self:
+            self._sorter.remove(strand)
+        for strand in strands:
+            self._sorter.file(strand)
 
     def summarising(self, request: Reading) -> SideCall:
         return self._sorter.aside(request, is_certain=True)
@@ -57,13 +70,13 @@ class Strands:
         strand = self._sorter.subject(call)
         return strand if isinstance(strand, Strand) else None
 
-    def follow(self, request: Reading) -> Strand:
-        """For those who only need to know whose request it is."""
+    def follow(self, request: Reading) -> tuple[Strand, bool]:
+        """For those who only need to know whose request it is, and whether it was compacted."""
         strand, context = self._place(request, None)
         if context is not None:
             self._sorter.take_calls(strand, (*request.system, *request.messages))
         self._move(strand, request, None)
-        return strand
+        return strand, context is not None
 
     def add(self, request: Reading, history: Reading | None) -> tuple[Strand, Compaction | None]:
         strand, context = self._place(request, history)
@@ -76,6 +89,7 @@ class Strands:
     def _move(self, strand: Strand, request: Reading, history: Reading | None) -> None:
         strand.request, strand.history, strand.reply = request, history, ()
         self._sorter.file(strand)
+        self.moves += 1
 
     def _place(self, request: Reading, history: Reading | None) -> _Placed:
         latest = next(iter(self._sorter), None)

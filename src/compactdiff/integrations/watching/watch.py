@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from compactdiff.integrations.watching.notice import headline, render_notice
 from compactdiff.integrations.watching.reading import read_request, reply_messages
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.integrations.watching.strand import Strand, is_reminder
-from compactdiff.integrations.watching.tracker import FORMAT, Tracker
+from compactdiff.integrations.watching.tracker import FORMAT, OvertakenError, Tracker
 from compactdiff.monitor.faults import Faults
 from compactdiff.render.terminal import Screen
 from compactdiff.store import StoreOrPlace, open_store
@@ -85,6 +86,8 @@ class Watch:
         config: A settings file, or its contents as a dict.
     """
 
+    _source = "watcher"
+
     def __init__(
         self,
         *,
@@ -127,20 +130,20 @@ class Watch:
             model: The model's name, for the report.
         """
         call = Call(self.faults)
-        with self.faults.contained("watching"):
+        with self.faults.contained("watching"), suppress(OvertakenError):
             reading = read_request(request, system)
             stored = None if history is None else read_request(history)
             with self._tracker.strands(conversation) as strands:
                 if side_call := strands.side_call(reading, stored):
                     return Call(self.faults, side_call)
                 strand, compaction = strands.add(reading, stored)
-                call = Call(
-                    self.faults, strand, self._audit(strand, compaction, model) if compaction else None
-                )
-                if call.report and conversation:
+                report = self._audit(strand, compaction, model) if compaction else None
+                if report and conversation:
                     self._tracker.save(strand)
-            if compaction and call.report:
-                self._record(strand.name, call.report, compaction)
+                made = Call(self.faults, strand, report)
+            call = made
+            if compaction and report:
+                self._record(strand.name, report, compaction)
         if call.report:
             self._tell(call.report)
         return call
@@ -189,7 +192,7 @@ class Watch:
         with self.faults.contained("storing originals"):
             items = [getattr(m.raw, "item", None) if m.attachments else None for m in left]
             self.store.save(name, left, items)
-        record_compaction(self.store, report, headline(report), conversation=name, source="watcher")
+        record_compaction(self.store, report, headline(report), conversation=name, source=self._source)
 
     def _tell(self, report: Report) -> None:
         if self._shows_notice:

@@ -1,0 +1,120 @@
+"""Name each request's conversation: by its key, or else by the sorter. Accounts never share one."""
+
+from hashlib import blake2b
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from compactdiff.formats.requests.exchanges import read_reply
+from compactdiff.formats.requests.sorter import SideCall, new_name
+from compactdiff.integrations.clients.exchange import Body, Exchange, id_of
+from compactdiff.integrations.watching.reading import Reading
+from compactdiff.integrations.watching.recent import Recent
+from compactdiff.integrations.watching.sorting import Strands
+from compactdiff.integrations.watching.strand import Strand
+from compactdiff.monitor.faults import Faults
+from compactdiff.proxy.wire import Incoming
+from compactdiff.store import Store
+from compactdiff.store.originals import original_id
+from compactdiff.store.store import swap_states
+
+_STATE = "proxy claims"
+_MOST_CLAIMS = 1000
+_MOST_RESPONSES = 10_000
+
+
+class Place(NamedTuple):
+    key: str
+    """What its own account calls the conversation."""
+    sorted: Strand | SideCall | None = None
+    """For a request that brought no key, what the sorter made of it."""
+    is_guess: bool = False
+    """A call for a summary that quotes the conversation, and is not sent its history."""
+
+
+class _Claim(msgspec.Struct, frozen=True, array_like=True):
+    """Every history that starts with a certain request belongs to the conversation `key`."""
+
+    size: int
+    newest: str
+    digest: str
+    key: str
+
+
+class _Claims(msgspec.Struct, frozen=True):
+    """A stored format. By it other replicas, and this one after a restart, know a keyless conversation."""
+
+    version: Literal[1] = 1
+    claims: list[_Claim] = []
+
+
+class Conversations:
+    """Threads may share it."""
+
+    def __init__(self, store: Store, faults: Faults) -> None:
+        self._store = store
+        self._faults = faults
+        self._strands: Recent[str, Strands] = Recent()
+        self._responses: Recent[tuple[str, str], str] = Recent(_MOST_RESPONSES)
+
+    def place(self, incoming: Incoming, exchange: Exchange, reading: Reading | None) -> Place:
+        if incoming.key:
+            return Place(incoming.key)
+        if reading is None:
+            earlier = exchange.earlier_id(incoming.body or {})
+            return Place(self._responses.get((incoming.owner, earlier), new_name) if earlier else new_name())
+        strands = self._strands.get(incoming.owner, lambda: Strands(None))
+        with strands.lock:
+            if call := strands.side_call(reading):
+                is_sent_history = call.about is not None
+                if claimed := self._claimed(incoming, reading):
+                    return Place(claimed, call)
+                about = strands.strand_of(call)
+                return Place(about.name if about else new_name(), call, not is_sent_history)
+            strand, is_compacted = strands.follow(reading)
+            strand.name = self._claimed(incoming, reading, strand.name) or strand.name
+        if is_compacted:
+            self.claim(incoming, reading, strand.name)
+        return Place(strand.name, strand)
+
+    def replied(self, incoming: Incoming, place: Place, reading: Reading | None, response: Body) -> None:
+        if place.sorted and place.sorted.request is reading:
+            place.sorted.reply = read_reply(response)
+        if incoming.api == "responses" and not incoming.key and id_of(response):
+            self._responses.get((incoming.owner, id_of(response)), lambda: place.key)
+
+    def claim(self, incoming: Incoming, reading: Reading, key: str) -> None:
+        """Note whose history this is, unless a claim of the same conversation still says so."""
+        with self._faults.contained("sharing a conversation's name"):
+            while True:
+                state, claims = self._read(incoming)
+                if any(claim.key == key and _holds(claim, reading) for claim in claims):
+                    return
+                size = reading.size
+                new = _Claim(size, _digest(reading, size - 1, size), _digest(reading, 0, size), key)
+                kept = [claim for claim in claims if claim.key != key][1 - _MOST_CLAIMS :]
+                states = {_STATE: _Claims(1, [*kept, new])}
+                if swap_states(self._store, incoming.name("proxy"), states, expected={_STATE: state}):
+                    return
+
+    def _claimed(self, incoming: Incoming, reading: Reading, known: str | None = None) -> str | None:
+        with self._faults.contained("looking up a conversation's name"):
+            claims = sorted(self._read(incoming)[1], key=lambda claim: claim.size)[::-1]
+            return next((claim.key for claim in claims if _holds(claim, reading, claim.key == known)), None)
+        return None
+
+    def _read(self, incoming: Incoming) -> tuple[object, list[_Claim]]:
+        state = self._store.get_state(incoming.name("proxy"), _STATE)
+        return state, msgspec.convert(state or {}, _Claims).claims
+
+
+def _holds(claim: _Claim, reading: Reading, is_expected: bool = False) -> bool:
+    """Its newest message rules out nearly every other, so few histories are read in full."""
+    if claim.size > reading.size or claim.newest != _digest(reading, claim.size - 1, claim.size):
+        return False
+    return is_expected or claim.digest == _digest(reading, 0, claim.size)
+
+
+def _digest(reading: Reading, start: int, end: int) -> str:
+    ids = " ".join(map(original_id, reading.since(start, end)))
+    return blake2b(ids.encode(), digest_size=12).hexdigest()
