@@ -6,19 +6,25 @@ The live tests run it cut off from the network and from your own settings. It pr
 
 MODE is one of `hook install`, or `released` for the files that the first release installed.
 With `encrypted` the server compacts for Codex, and with `model` the agent is asked one question as a model.
+With `watch`, `protect` or `compact` it has no hook, and goes through the proxy in that mode.
 """
 
 import json
 import os
 import shutil
+import socket
+import socketserver
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import proxying
 from hook_calls import install_released
+from strict_provider import checked
 
 from compactdiff.integrations.hooks.agents.base import MODES
 from compactdiff.integrations.hooks.installing.installation import Installation
@@ -46,6 +52,8 @@ SUMMARY_PROMPTS = (
     "compaction_trigger",
 )
 HOME = Path.home()
+WINDOW = 60_000
+"""For the proxy to keep to. One filler fits it, and two do not."""
 QUESTION = f"/help 哪个书架放地图？See @{HOME}/project/notes.txt"
 
 
@@ -54,19 +62,29 @@ class Script:
         self.agent = agent
         self.turn = self.step = self.summaries = 0
         self.requests = []
+        self.contents = []
+        self.window = None
 
-    def answer(self, body, is_summary):
+    def answer(self, sent, is_summary):
         """The text, the tool call and the size of the prompt to report."""
-        text, tools = "\n".join(strings(body)), body.get("tools")
-        self.requests.append({"turn": self.turn, "is_summary": is_summary, "text": text, "tools": tools})
+        text, tools = "\n".join(strings(sent.body)), sent.body.get("tools")
+        tokens = sent.tokens if self.window else 2000
+        error = sent.error or (self.window and tokens > self.window and "too long")
+        self.requests.append(
+            {"turn": self.turn, "is_summary": is_summary, "text": text, "tools": tools, "error": error}
+        )
         if is_summary and self.turn:
             self.summaries += 1
             tag = self.agent.summary_tag
             return f"<{tag}>{SUMMARY} ({self.summaries}).</{tag}>", None, 500
         self.step += 1
         calls = self.step == 1 and self.turn in (4, 6)
-        fills = (self.turn, self.step) in self.agent.full_at
-        return f"Done ({self.turn}).", self.agent.tool if calls else None, self.agent.full if fills else 2000
+        fills = (self.turn, self.step) in self.agent.full_at and not self.window
+        return (
+            f"Done ({self.turn}).",
+            self.agent.tool if calls else None,
+            self.agent.full if fills else tokens,
+        )
 
 
 def strings(value):
@@ -79,7 +97,8 @@ def strings(value):
 
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.script.contents.append(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.server.script.contents[-1])
         if "countTokens" in self.path or "count_tokens" in self.path:
             return self.send([{"totalTokens": 1000, "input_tokens": 1000}], streams=False)
         protocol = gemini if "contents" in body else responses if "input" in body else chat
@@ -88,7 +107,8 @@ class Model(BaseHTTPRequestHandler):
         protocol = anthropic if "/v1/messages" in self.path else protocol
         last = json.dumps((body.get("input") or body.get("messages") or [])[-2:])
         asks_summary = any(sign in last for sign in SUMMARY_PROMPTS)
-        answer = self.server.script.answer(body, asks_summary or not (body.get("tools") or "input" in body))
+        sent = checked(protocol.__name__, body)
+        answer = self.server.script.answer(sent, asks_summary or not (body.get("tools") or "input" in body))
         streams = body.get("stream") or "streamGenerate" in self.path
         return self.send(protocol(*answer, f"call_{len(self.server.script.requests)}", streams), streams)
 
@@ -102,6 +122,23 @@ class Model(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class Tap(socketserver.BaseRequestHandler):
+    """Stands before the proxy, and notes the bytes that the agent sends."""
+
+    def handle(self):
+        self.server.lines.append(heard := bytearray())
+        with socket.create_connection(self.server.target) as onward:
+            threading.Thread(target=self.pump, args=(onward, self.request, bytearray()), daemon=True).start()
+            self.pump(self.request, onward, heard)
+
+    def pump(self, source, sink, heard):
+        with suppress(OSError):
+            while data := source.recv(2**16):
+                heard += data
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
 
 
 def chat(text, tool, tokens, call_id, streams):
@@ -364,15 +401,39 @@ def tell_of_hooks(name):
         write(path, json.loads(path.read_text()) | {"hooks": dict.fromkeys(events, groups)})
 
 
+def converse(agent, script):
+    for script.turn, prompt in enumerate(PROMPTS, 1):
+        script.step = 0
+        agent.say(prompt, resumes=script.turn > 1)
+
+
+def through_proxy(name, mode, server):
+    options = ["--mode", mode, *["--window", WINDOW] * (mode == "compact")]
+    with proxying.proxy_process(f"http://127.0.0.1:{server.server_port}", *options) as proxy:
+        tap = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tap)
+        tap.daemon_threads, tap.lines = True, []
+        tap.target = ("127.0.0.1", int(proxy.url.rpartition(":")[2]))
+        threading.Thread(target=tap.serve_forever, daemon=True).start()
+        agent = AGENTS[name](f"http://127.0.0.1:{tap.server_address[1]}")
+        script = server.script = Script(agent)
+        script.window = WINDOW if mode == "compact" else None
+        converse(agent, script)
+    (HOME / "sent.jsonl").write_bytes(b"\n".join(script.contents))  # TEMP
+    changed = sum(not any(content in line for line in tap.lines) for content in script.contents)
+    return {"requests": script.requests, "changed": changed, "log": proxy.log}
+
+
 def main(name, mode):
     write("project/notes.txt", "Shelf 9 holds the maps.\n")
     write("project/CLAUDE.md", FILED)
     os.chdir(HOME / "project")
     os.environ["PWD"] = str(Path.cwd())
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    if mode in proxying.MODES:
+        return json.dump(through_proxy(name, mode, server), sys.stdout)
     agent = AGENTS[name](f"http://127.0.0.1:{server.server_port}")
     script = server.script = Script(agent)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     install(name, agent, mode)
     run(sys.executable, "-m", "compactdiff", "pin", PINNED)
     if mode == "model":
@@ -380,9 +441,7 @@ def main(name, mode):
         reply = agent_model(name.partition("-")[0], 240)(QUESTION)
         json.dump([reply, script.requests, (HOME / "hook-ran").exists()], sys.stdout)
         return agent.say("Hello.", resumes=False)  # To show that the hook runs otherwise.
-    for script.turn, prompt in enumerate(PROMPTS, 1):
-        script.step = 0
-        agent.say(prompt, resumes=script.turn > 1)
+    converse(agent, script)
     return json.dump(script.requests, sys.stdout)
 
 

@@ -52,6 +52,7 @@ class MockModel:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.socket.listen(128)
         self._server.mock = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 

@@ -71,7 +71,7 @@ def test_protect_puts_the_rule_back_and_repeats_its_edit(api, streams, headers):
     assert [RULE in sent.text and SUMMARY in sent.text for sent in after] == [True] * 4
     assert ASK not in after[0].text
     assert only_grow(after) == [True] * 3
-    assert verdicts() == ["kept"]
+    assert verdicts() == ["kept"] and SUMMARY in compactions()[0].summary
 
 
 @each_api
@@ -129,9 +129,15 @@ def test_a_summariser_is_called_with_the_requests_key_and_model(api):
 
 
 def test_what_the_system_prompt_or_a_file_attached_again_says_is_not_lost():
-    filed, prompted = "Always call the branches by their street names.", "Never lend the atlases."
-    start = [user(filed), assistant("Yes."), user(prompted), assistant("Yes."), user(RULE)]
-    attached = f"<system-reminder>Contents of NOTES.md:\n{filed}</system-reminder>"
+    filed, prompted = "src/catalogue/loans_v2.py", "Never lend the atlases."
+    start = [
+        user(f"The importer is in {filed} now."),
+        assistant("Yes."),
+        user(prompted),
+        assistant("Yes."),
+        user(RULE),
+    ]
+    attached = f"<system-reminder>Contents of {filed}:\nimport csv</system-reminder>"
     after = [system(f"Be brief. {prompted}"), user(SUMMARY), user(attached), user("Go on.")]
     with StrictProvider() as provider, proxy(provider.url) as url:
         for messages in ([system("Be brief."), *start], after):

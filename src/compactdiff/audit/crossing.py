@@ -130,6 +130,9 @@ def _find_summary(before: Sequence[Message], after: Sequence[Message], pairs: Pa
     while end < len(after) and _continues_summary(after, end, summary, has_tail=has_tail):
         summary.append(end)
         end += 1
+    # Files that the agent attaches again, before anyone speaks, are sent with the summary.
+    while summary and end < len(after) and after[end].voice in ("injected", "reloaded"):
+        end += 1
     return summary, end
 
 

@@ -134,8 +134,10 @@ class Sorter(Generic[_Line]):
     def reads_as_side_call(self, request: Sent) -> bool:
         """For a live request. In a log, those that follow it tell better."""
         newest = request.since(request.size - 1)
-        is_briefed = any(map(asks_for_summary, request.system)) if request.size <= _SUMMARY_PLACES else False
         is_asked = any(map(asks_for_summary, newest))
+        is_briefed = (is_asked or request.size <= _SUMMARY_PLACES) and any(
+            map(asks_for_summary, request.system)
+        )
         if not (is_asked or is_briefed):
             return False
         if next(self.extended(request), None):

@@ -8,7 +8,7 @@ from typing import Any
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.engine.loop.history import Request, plain_copy
-from compactdiff.formats.fields import as_dict
+from compactdiff.formats.fields import as_dict, as_list
 from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.detection import is_message
 from compactdiff.formats.providers.envelope import to_plain
@@ -149,9 +149,14 @@ def _parse(item: Any) -> tuple[Message, ...]:
     if isinstance(item, str | Message):
         return (Message("user", item) if isinstance(item, str) else item,)
     try:
-        return parse_snapshot([item]).messages
+        messages = parse_snapshot([item]).messages
     except InputError:  # A kind of item that is newer than we are.
         return ()
+    # Where a provider wants one user turn, our reminder is the first block of another message.
+    key = "parts" if "parts" in as_dict(item) else "content"
+    if any(map(is_reminder, messages[:1])) and len(blocks := as_list(as_dict(item).get(key))) > 1:
+        return (*_parse({**item, key: blocks[:1]}), *_parse({**item, key: blocks[1:]}))
+    return messages
 
 
 def _is_system(messages: Sequence[Message]) -> bool:
