@@ -16,6 +16,7 @@ ALL = [
     "per_call_check",
     "compaction_speed",
     "watch_overhead",
+    "proxy",
     "idle_hook",
     "long_log_hook",
     "report_page",

@@ -21,8 +21,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import pytest
 import proxying
+import pytest
 from hook_calls import install_released
 from strict_provider import checked
 
@@ -353,7 +353,7 @@ AGENTS = {
 }
 
 
-def isolated(name, mode, home):
+def isolated(name, mode, home, *more):
     """What this file prints, run in a network namespace of its own and with a bare environment."""
     program, package = name.partition("-")[0], PACKAGES[name]
     if not shutil.which(program):
@@ -362,7 +362,7 @@ def isolated(name, mode, home):
         pytest.skip("needs unshare and ip, to cut the agent off from the network")
     cut_off = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     clean = ["env", "-i", f"PATH={os.environ['PATH']}", f"HOME={home}"]
-    command = [*cut_off, *clean, sys.executable, __file__, name, mode]
+    command = [*cut_off, *clean, sys.executable, __file__, name, mode, *more]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
     return json.loads(result.stdout)
@@ -418,12 +418,11 @@ def through_proxy(name, mode, server):
         script = server.script = Script(agent)
         script.window = WINDOW if mode == "compact" else None
         converse(agent, script)
-    (HOME / "sent.jsonl").write_bytes(b"\n".join(script.contents))  # TEMP
     changed = sum(not any(content in line for line in tap.lines) for content in script.contents)
     return {"requests": script.requests, "changed": changed, "log": proxy.log}
 
 
-def main(name, mode):
+def main(name, mode, *_):
     write("project/notes.txt", "Shelf 9 holds the maps.\n")
     write("project/CLAUDE.md", FILED)
     os.chdir(HOME / "project")

@@ -1,3 +1,7 @@
+import os
+import shutil
+import subprocess
+
 import httpx
 import pytest
 from proxying import RULE, SUMMARY, proxy, remark
@@ -5,7 +9,7 @@ from strict_provider import StrictProvider
 
 import compactdiff
 
-from support import assistant, user
+from support import ROOT, assistant, require, user
 
 HISTORY = [user(RULE), *(m for n in range(12) for m in (assistant(remark(n)), user("Go on.")))]
 
@@ -62,3 +66,18 @@ def test_a_bad_call_gets_one_line(call):
         response = call.post(name, json=body)
         assert (response.status_code, words in response.json()["error"]["message"]) == (status, True), words
     assert call.get("diff").status_code == 405
+
+
+@pytest.mark.parametrize(
+    ("language", "command", "expected"),
+    [
+        ("sh calls", ["curl", "sh"], '"verdict": "lost"'),
+        pytest.param("js", ["node", "node", "--input-type=module"], "Shelf 17 holds", marks=pytest.mark.live),
+    ],
+)
+def test_the_manuals_examples_run(language, command, expected, call):
+    require(shutil.which(command[0]), f"needs {command[0]}")
+    page = (ROOT / "docs/production/proxy.md").read_text(encoding="utf-8")
+    code = page.partition(f"```{language}\n")[2].partition("```")[0].replace("8378", str(call.base_url.port))
+    bare = {"PATH": os.environ["PATH"]}
+    assert expected in subprocess.check_output(command[1:], input=code, text=True, env=bare)

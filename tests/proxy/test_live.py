@@ -38,6 +38,11 @@ def test_a_real_agent(agent, mode, home):
         assert (SUMMARY in steps[-1], set(stored())) == (mode == "protect", {"kept"})
 
 
+def test_what_codex_keeps_beside_the_servers_summary_is_not_lost(home):
+    run = isolated("codex", "watch", home, "encrypted")
+    assert (run["changed"], RULE in run["requests"][-1]["text"], stored()) == (0, True, ["kept", "kept"])
+
+
 @pytest.fixture(scope="module")
 def node_project(tmp_path_factory):
     if not (shutil.which("node") and shutil.which("npm")):

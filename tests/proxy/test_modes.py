@@ -138,9 +138,10 @@ def test_what_the_system_prompt_or_a_file_attached_again_says_is_not_lost():
         user(RULE),
     ]
     attached = f"<system-reminder>Contents of {filed}:\nimport csv</system-reminder>"
-    after = [system(f"Be brief. {prompted}"), user(SUMMARY), user(attached), user("Go on.")]
+    prompt = "Do not drop frames when tables scroll."
+    after = [system(f"{prompt} {prompted}"), user(SUMMARY), user(attached), user("Go on.")]
     with StrictProvider() as provider, proxy(provider.url) as url:
-        for messages in ([system("Be brief."), *start], after):
+        for messages in ([system(prompt), *start], after):
             post(url, {"model": "m", "messages": messages}, x_compactdiff_conversation="c")
     assert [verdicts(text) for text in (filed, prompted, RULE)] == [["kept"], ["kept"], ["lost"]]
 

@@ -60,7 +60,7 @@ def test_replicas_know_a_compacted_conversation_with_no_header(postgres):
 
 
 def test_fifty_conversations_outlive_one_of_two_replicas(postgres):
-    """All open alike and use one key. Half of them name themselves, and the rest are told apart by content."""
+    """All open alike and use one key. Half name themselves, and the rest are told apart by content."""
     store, answered, failed_over = postgres.new_database(), [], []
     options = ("--mode", "compact", "--window", WINDOW, "--store", store)
     killing = threading.Lock()

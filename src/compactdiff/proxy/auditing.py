@@ -9,6 +9,7 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.errors import CompactdiffError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction
+from compactdiff.formats.fields import as_dict, as_list
 from compactdiff.integrations.clients.exchange import Body
 from compactdiff.integrations.clients.watcher import Watcher
 from compactdiff.integrations.watching.strand import Strand
@@ -59,7 +60,10 @@ class Auditor(Watcher):
         return None
 
     def observe(self, step: Step, sent: Body, response: Body) -> None:
-        model = step.incoming.model
+        model, items = step.incoming.model, as_list(sent.get("input"))
+        if items and as_dict(items[-1]).get("type") == "compaction_trigger":
+            # The agent chooses what to keep beside the server's summary, so only its next request tells.
+            sent, response = {**sent, "input": items[:-1]}, {}
         self.call(step.exchange, lambda _: None, {**sent, "model": model} if model else sent)
         for listener in step.exchange.listeners:
             listener(response)

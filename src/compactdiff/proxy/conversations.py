@@ -26,7 +26,7 @@ _MOST_RESPONSES = 10_000
 class Place(NamedTuple):
     key: str
     """What its own account calls the conversation."""
-    sorted: Strand | SideCall | None = None
+    sorted_as: Strand | SideCall | None = None
     """For a request that brought no key, what the sorter made of it."""
     is_guess: bool = False
     """A call for a summary that quotes the conversation, and is not sent its history."""
@@ -78,8 +78,8 @@ class Conversations:
         return Place(strand.name, strand)
 
     def replied(self, incoming: Incoming, place: Place, reading: Reading | None, response: Body) -> None:
-        if place.sorted and place.sorted.request is reading:
-            place.sorted.reply = read_reply(response)
+        if place.sorted_as and place.sorted_as.request is reading:
+            place.sorted_as.reply = read_reply(response)
         if incoming.api == "responses" and not incoming.key and id_of(response):
             self._responses.get((incoming.owner, id_of(response)), lambda: place.key)
 

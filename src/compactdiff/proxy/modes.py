@@ -210,7 +210,7 @@ class Compacting(_Editing):
 
     def _edited(self, step: Step, view: Body) -> Incoming:
         edited = step.incoming.with_body(view)
-        if edited is not step.incoming and step.reading and step.place.sorted and not step.place.is_guess:
+        if edited is not step.incoming and step.reading and step.place.sorted_as and not step.place.is_guess:
             self._conversations.claim(step.incoming, step.reading, step.place.key)
         return edited
 

@@ -1,5 +1,6 @@
 """Take a port, and be the proxy on it."""
 
+import socket
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -54,6 +55,8 @@ def running(
     """It serves on a thread. At the end it lets open requests and their audits finish."""
     mode, targets = _mode(options), {start: Upstream(url) for start, url in upstreams.items()}
     with listen(host, port) as listener:
+        # Or each answer's body waits 40 ms for its head to be acknowledged. Connections inherit this.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound, port = listener.getsockname()[:2]
         app = App(
             mode=mode,

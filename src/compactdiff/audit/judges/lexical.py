@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.judges.literals import Literals
 from compactdiff.audit.judges.passages import Passage, Passages
+from compactdiff.audit.judges.passages import Passage
 from compactdiff.context.fact import Fact, Judgement, Verdict
 from compactdiff.facts.wording.changes import Change, changes
 from compactdiff.facts.wording.lexicon import lexicon
@@ -248,6 +249,8 @@ def _paraphrased(fact: Fact, said: Statement, sides: Sides) -> Judgement:
             judgement.verdict == "unknown" and _is_sure_rule(fact) and _lacks_its_name(said, readings)
         )
         return replace(judgement, verdict="altered") if is_renamed else judgement
+    if fact.role == "user":
+        readings = [reading for reading in readings if not _is_old_prompt(reading.passage, sides)]
     evidence = next((reading.passage.text for reading in readings if reading.is_on_topic), None)
     if _may_be_translated(fact, sides):
         return Judgement("unknown", _METHOD, evidence, "the summary is in another language")
@@ -256,6 +259,12 @@ def _paraphrased(fact: Fact, said: Statement, sides: Sides) -> Judgement:
     if _has_its_words(fact, said, sides) if is_doubtful else _may_be_there(fact, said, readings):
         return Judgement("unknown", _METHOD, evidence, "only some of its words are there")
     return Judgement("lost", _METHOD, evidence, "only the topic is left" if evidence else None)
+
+
+def _is_old_prompt(passage: Passage, sides: Sides) -> bool:
+    """A long system prompt shares a few words with any rule, and cannot retell what was said after it."""
+    is_prompt = passage.message.role == "system" and passage.message.voice != "summary"
+    return is_prompt and any(old.role == "system" and passage.text in old.text for old in sides.before)
 
 
 def _is_vague(said: Statement) -> bool:
