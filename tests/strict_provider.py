@@ -11,6 +11,7 @@ It reads requests by itself, so that a fault in compactdiff's own readers cannot
 """
 
 import json
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from itertools import count
@@ -21,6 +22,7 @@ from strict_replies import PROTOCOLS, Answer
 from compactdiff.context.tokens import count_text
 
 _IDS = count(1)
+_WIRE = ContextVar("the request that this thread is answering")
 
 
 class Use:
@@ -90,8 +92,9 @@ class StrictProvider(MockModel):
     def rejected(self):
         return [sent for sent in self.requests if sent.error]
 
-    def respond(self, api, body, wire=None):
+    def respond(self, api, body):
         """The status, and a body or a list of events."""
+        wire = _WIRE.get(None)
         sent, protocol = checked(api, body, wire), PROTOCOLS[api]
         tokens, code = sent.tokens, None
         if not sent.error and self.window and tokens > self.window:
@@ -113,9 +116,10 @@ class StrictProvider(MockModel):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         wire = Wire(self.path, self.headers.items(), self.rfile.read(int(self.headers["Content-Length"])))
+        _WIRE.set(wire)
         body, path = json.loads(wire.content), self.path.partition("?")[0]
         api = "gemini" if path.lower().endswith("generatecontent") else _PATHS.get(path)
-        status, made = self.server.mock.respond(api, body, wire) if api else (404, {"error": "no such path"})
+        status, made = self.server.mock.respond(api, body) if api else (404, {"error": "no such path"})
         is_stream = isinstance(made, list)
         data = ("".join(map(_event, made)) if is_stream else json.dumps(made)).encode()
         self.send_response(status)

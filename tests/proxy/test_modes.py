@@ -39,7 +39,7 @@ def only_grow(requests):
 def post(url, body, path="/v1/chat/completions", key="sk-test", **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     headers["authorization"] = f"Bearer {key}"
-    return httpx.post(url + path, json=body, headers=headers, trust_env=False, timeout=60)
+    return httpx.post(url + path, json=body, headers=headers, trust_env=False, verify=False, timeout=60)
 
 
 @each_api
@@ -138,8 +138,8 @@ def test_what_the_system_prompt_or_a_file_attached_again_says_is_not_lost():
         user(RULE),
     ]
     attached = f"<system-reminder>Contents of {filed}:\nimport csv</system-reminder>"
-    prompt = "Do not drop frames when tables scroll."
-    after = [system(f"{prompt} {prompted}"), user(SUMMARY), user(attached), user("Go on.")]
+    prompt = f"Do not drop frames when tables scroll. {prompted}"
+    after = [system(prompt), user(SUMMARY), user(attached), user("Go on.")]
     with StrictProvider() as provider, proxy(provider.url) as url:
         for messages in ([system(prompt), *start], after):
             post(url, {"model": "m", "messages": messages}, x_compactdiff_conversation="c")
@@ -181,6 +181,16 @@ def test_different_keys_share_neither_a_conversation_nor_its_recall(headers):
 
         assert recalled("sk-alice", name.partition("@")[0])
         assert not recalled("sk-bob", name.partition("@")[0]) and not recalled("sk-bob", name)
+
+
+@pytest.mark.parametrize("mode", ["protect", "compact"])
+def test_histories_that_differ_in_one_message_are_two_conversations(mode):
+    form = [message for number in range(12) for message in (user(remark(number)), assistant("Noted."))]
+    histories = [[*form[:2], user(words), *form[3:-1]] for words in (RULE, "Lend the maps to anyone.")]
+    with StrictProvider() as provider, proxy(provider.url, mode, window=1500) as url:
+        answers = [post(url, {"model": "m", "messages": messages}) for messages in histories]
+    assert len({answer.headers["x-compactdiff-conversation"] for answer in answers}) == 2
+    assert RULE not in provider.requests[-1].text
 
 
 @pytest.mark.parametrize("mode", ["protect", "compact"])

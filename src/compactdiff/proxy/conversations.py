@@ -49,9 +49,10 @@ class _Claims(msgspec.Struct, frozen=True):
 
 
 class Conversations:
-    """Threads may share it."""
+    """Threads may share it. They `only_grow` where we compact, and the agent does not."""
 
-    def __init__(self, store: Store, faults: Faults) -> None:
+    def __init__(self, store: Store, faults: Faults, *, only_grow: bool) -> None:
+        self._only_grow = only_grow
         self._store = store
         self._faults = faults
         self._strands: Recent[str, Strands] = Recent()
@@ -71,7 +72,7 @@ class Conversations:
                     return Place(claimed, call)
                 about = strands.strand_of(call)
                 return Place(about.name if about else new_name(), call, not is_sent_history)
-            strand, is_compacted = strands.follow(reading)
+            strand, is_compacted = strands.follow(reading, only_grows=self._only_grow)
             strand.name = self._claimed(incoming, reading, strand.name) or strand.name
         if is_compacted:
             self.claim(incoming, reading, strand.name)

@@ -32,9 +32,11 @@ _TRIES = 5
 
 
 class Watching:
+    _compacts = False
+
     def __init__(self, settings: Settings, store: Store) -> None:
         self._faults = Faults()
-        self._conversations = Conversations(store, self._faults)
+        self._conversations = Conversations(store, self._faults, only_grow=self._compacts)
         self._auditor = Auditor(settings, store, self._faults)
 
     async def send(self, incoming: Incoming, upstream: Upstream) -> Answer:
@@ -160,6 +162,8 @@ class _RefusedError(Exception):
 
 class Compacting(_Editing):
     """`summarizer` names a model of the upstream's. With none, the settings decide whether any is called."""
+
+    _compacts = True
 
     def __init__(self, settings: Settings, store: Store, window: int | None, summarizer: str | None) -> None:
         super().__init__(settings, store)

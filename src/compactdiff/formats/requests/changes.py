@@ -24,7 +24,7 @@ def find_change(
 ) -> Change | None:
     """None if the request belongs to another conversation. `summaries` are the side calls' replies in it.
 
-    If `is_wary`, a tail that has only the model's words in common is no sign of a compaction.
+    If `is_wary`, a tail in common is a sign of a compaction only if it has moved up.
     """
     if not (last.keys and request.keys):
         return None
@@ -42,7 +42,7 @@ def find_change(
     is_same_agent = are_alike(last.system_text, request.system_text)
     # A change that comes after the model's last step is a reminder that moved, or a turn sent again.
     reaches_back = steps_left or (last.reply and not shared)
-    has_tail = not is_wary or any(table[key].role != "assistant" for key in {*old[-_TAIL:]} & {*new[shared:]})
+    has_tail = not is_wary or _moved_up(last, request, shared)
     if reaches_back and has_tail and _keeps_tail(old + last.reply, new, shared):
         return "compaction" if Counter(old[:-1]) - Counter(new) else "goes on"
     replaces_summary = len(old) > shared + 1 and announces_summary(table[old[shared]])
@@ -107,6 +107,13 @@ def _keeps_tail(old: Sequence[int], new: Sequence[int], shared: int) -> bool:
     """One "yes" in common proves nothing, unless it stands right at the cut."""
     tail, rest = old[shared:][-_TAIL:], new[shared:]
     return not set(pairwise(tail)).isdisjoint(pairwise(rest)) or tail[-1] in rest[: _SUMMARY_MESSAGES + 1]
+
+
+def _moved_up(last: Exchange, request: Exchange, shared: int) -> bool:
+    """Whether the newest words of the user's or a tool's that both have now stand earlier."""
+    rest, places = request.keys[shared:], reversed(range(max(last.size - _TAIL, 0), last.size))
+    common = (n for n in places if last.keys[n] in last.said and last.keys[n] in rest)
+    return next((shared + rest.index(last.keys[n]) < n for n in common), False)
 
 
 def _carries_summary(

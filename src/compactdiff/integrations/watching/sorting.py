@@ -70,9 +70,14 @@ class Strands:
         strand = self._sorter.subject(call)
         return strand if isinstance(strand, Strand) else None
 
-    def follow(self, request: Reading) -> tuple[Strand, bool]:
-        """For those who only need to know whose request it is, and whether it was compacted."""
+    def follow(self, request: Reading, *, only_grows: bool = False) -> tuple[Strand, bool]:
+        """For those who only need to know whose request it is, and whether it was compacted.
+
+        Where the caller is known to pass its whole history, one that lacks anything is another's.
+        """
         strand, context = self._place(request, None)
+        if only_grows and context is not None:
+            strand, context = Strand(new_name(), request), None
         if context is not None:
             self._sorter.take_calls(strand, (*request.system, *request.messages))
         self._move(strand, request, None)
