@@ -17,7 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 
-from benchmarks.timing import COMPACTDIFF, peer
+from benchmarks.timing import COMPACTDIFF, hold, peer
 from compactdiff import Store
 
 SIZES, ROUNDS, CALLS = (200, 2000), 5, 12
@@ -49,14 +49,16 @@ class Mock(BaseHTTPRequestHandler):
 
 
 def turn(number):
-    arguments = json.dumps({"path": f"src/module_{number}.py"})
+    """No two are the same, but their words recur, as a language's do."""
+    package, module = divmod(number, 100)
+    arguments = json.dumps({"package": package, "path": f"src/module_{module}.py"})
     call = {"id": f"call_{number}", "type": "function", "function": {"name": "read", "arguments": arguments}}
-    code = f"def retry_{number}(job):\n" + "    attempt(job, pause=2)\n" * 10
+    question = (
+        f"Look at module {module} of package {package}, and tell me whether its retries can run for ever."
+    )
+    code = f"def retry_{module}(job):\n" + "    attempt(job, pause=2)\n" * 10
     return [
-        {
-            "role": "user",
-            "content": f"Look at module {number}, and tell me whether its retries can run for ever.",
-        },
+        {"role": "user", "content": question},
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": call["id"], "content": code},
         {"role": "assistant", "content": "Done."},
@@ -118,11 +120,6 @@ def connect(port):
     return http.client.HTTPConnection("127.0.0.1", port, timeout=120)
 
 
-def is_met(what, ratio, at_most):
-    print(f"{what} {ratio:.2f} (at most {at_most}: {'met' if ratio <= at_most else 'MISSED'})", flush=True)
-    return ratio <= at_most
-
-
 def delays(ports):
     for size in SIZES:
         seconds = {name: [] for name in ports}
@@ -135,7 +132,7 @@ def delays(ports):
                 line.close()
         direct, ours, theirs = (1000 * median(seconds[name]) for name in ports)
         what = f"{size:,} messages: the mock alone {direct:.1f} ms; watch adds {ours - direct:.1f} ms"
-        yield is_met(
+        hold(
             f"{what}; LiteLLM adds {theirs - direct:.1f} ms; ratio",
             (ours - direct) / (theirs - direct),
             at_most=0.5,
@@ -159,7 +156,7 @@ def memory(process, port, store):
                 int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024
             )
     told = "; ".join(f"{size:.0f} MB after {count:,} requests" for count, size in megabytes.items())
-    return is_met(f"memory: {told}; ratio", megabytes[REQUESTS] / megabytes[WARM_AFTER], at_most=1.1)
+    hold(f"memory: {told}; ratio", megabytes[REQUESTS] / megabytes[WARM_AFTER], at_most=1.1)
 
 
 def main():
@@ -179,9 +176,5 @@ def main():
             server(*ours) as (_, port),
             server(home, litellm, "--config", "litellm.yaml", **offline) as (_, theirs),
         ):
-            met = list(delays({"direct": mock.server_port, "ours": port, "theirs": theirs}))
-        met.append(
-            memory(*stack.enter_context(server(*ours)), stack.enter_context(Store(f"{home}/store.db")))
-        )
-    if not all(met):
-        sys.exit("a target was missed")
+            delays({"direct": mock.server_port, "ours": port, "theirs": theirs})
+        memory(*stack.enter_context(server(*ours)), stack.enter_context(Store(f"{home}/store.db")))

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.judges.literals import Literals
 from compactdiff.audit.judges.passages import Passage, Passages
-from compactdiff.audit.judges.passages import Passage
 from compactdiff.context.fact import Fact, Judgement, Verdict
 from compactdiff.facts.wording.changes import Change, changes
 from compactdiff.facts.wording.lexicon import lexicon

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Unpack
 
 from compactdiff.context.message import Message
-from compactdiff.engine.loop.history import Request
 from compactdiff.formats.requests.exchanges import read_reply
 from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.integrations.adapting.bases import BaseWatcher
