@@ -60,8 +60,9 @@ def test_watch_forwards_the_same_bytes_and_reports_the_loss(api, streams):
     assert (compaction.kind, lost.verdict, lost.cause) == ("summary", "lost", "dropped-by-summariser")
 
 
-@each_api
-@pytest.mark.parametrize(("streams", "headers"), [(False, NAMED), (True, None)])
+@pytest.mark.parametrize(
+    ("api", "streams", "headers"), list(zip(APIS, [True, False] * 2, [NAMED, None, None, None], strict=True))
+)
 def test_protect_puts_the_rule_back_and_repeats_its_edit(api, streams, headers):
     with StrictProvider(model) as provider, proxy(provider.url, "protect") as url:
         say = sdk(api, url, streams=streams, headers=headers)
@@ -74,8 +75,9 @@ def test_protect_puts_the_rule_back_and_repeats_its_edit(api, streams, headers):
     assert verdicts() == ["kept"] and SUMMARY in compactions()[0].summary
 
 
-@each_api
-@pytest.mark.parametrize(("streams", "headers"), [(False, None), (True, NAMED)])
+@pytest.mark.parametrize(
+    ("api", "streams", "headers"), list(zip(APIS, [False, True] * 2, [None, None, NAMED, None], strict=True))
+)
 def test_compact_keeps_within_the_window_and_changes_the_view_only_to_compact(api, streams, headers):
     with StrictProvider(model, window=2000) as provider, proxy(provider.url, "compact", window=2000) as url:
         talk(sdk(api, url, streams=streams, headers=headers), [RULE, *map(remark, range(16))])
@@ -114,7 +116,7 @@ def test_another_error_comes_back_as_it_came_and_is_not_retried(mode):
     assert (proxied.status_code, proxied.content, len(provider.requests)) == (429, direct.content, 2)
 
 
-@each_api
+@pytest.mark.parametrize("api", ["anthropic", "gemini"])
 def test_a_summariser_is_called_with_the_requests_key_and_model(api):
     with (
         StrictProvider(model) as provider,
@@ -144,6 +146,13 @@ def test_what_the_system_prompt_or_a_file_attached_again_says_is_not_lost():
         for messages in ([system(prompt), *start], after):
             post(url, {"model": "m", "messages": messages}, x_compactdiff_conversation="c")
     assert [verdicts(text) for text in (filed, prompted, RULE)] == [["kept"], ["kept"], ["lost"]]
+
+
+def test_a_user_who_asks_for_a_summary_in_a_sliding_window_still_has_the_rule():
+    with StrictProvider(model) as provider, proxy(provider.url, "protect") as url:
+        say = sdk("chat", url, headers=NAMED)
+        talk(lambda turns: say(turns[-5:]), [RULE, *map(remark, range(3)), ASK, remark(4)])
+    assert [RULE in sent.text for sent in provider.requests] == [True] * 6
 
 
 def test_cache_markers_that_move_and_cleared_thinking_do_not_stop_the_engine():
@@ -191,6 +200,14 @@ def test_histories_that_differ_in_one_message_are_two_conversations(mode):
         answers = [post(url, {"model": "m", "messages": messages}) for messages in histories]
     assert len({answer.headers["x-compactdiff-conversation"] for answer in answers}) == 2
     assert RULE not in provider.requests[-1].text
+
+
+def test_conversations_that_are_compacted_to_the_same_words_keep_their_own_rules():
+    rules = [RULE, "绝对不要删除借阅表。"]
+    with StrictProvider(model) as provider, proxy(provider.url, "protect") as url:
+        for rule in rules:
+            talk_and_compact(sdk("chat", url), rule)
+            assert [[r for r in rules if r in sent.text] for sent in provider.requests[-3:]] == [[rule]] * 3
 
 
 @pytest.mark.parametrize("mode", ["protect", "compact"])

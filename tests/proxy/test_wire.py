@@ -71,9 +71,8 @@ def raw(url, request):
 
 
 @each_mode
-@pytest.mark.parametrize(
-    ("method", "path", "content"),
-    [
+def test_requests_and_answers_pass_as_they_came(mode):
+    requests = [
         ("POST", CHAT, HELLO),
         ("POST", CHAT, b"{not json"),
         ("POST", CHAT, b'{"messages": [7, null]}'),
@@ -82,21 +81,18 @@ def raw(url, request):
         ("POST", "/v1/files", b"\x00\xff binary"),
         ("GET", "/v1/models/a%2Fb?x=%20&x=2", b""),
         ("DELETE", "/v1/responses/r", b""),
-    ],
-    ids=lambda value: str(value)[:30],
-)
-def test_requests_and_answers_pass_as_they_came(mode, method, path, content):
+    ]
     packed = gzip.compress(b'{"error": "teapot"}')
     headers = [("content-encoding", "gzip"), ("set-cookie", "a=1"), ("set-cookie", "b=2")]
     teapot = upstream(lambda handler: reply(handler, packed, 418, headers))
     with teapot as server, proxy(f"{server.url}/base/", mode) as url:
-        with client(url, **{"anthropic-beta": "x,y"}).stream(method, path, content=content) as response:
-            assert (response.status_code, b"".join(response.iter_raw())) == (418, packed)
-        assert response.headers.multi_items()[:3] == headers
-        client(url).get("/other")
-    (seen, later) = server.seen
-    assert (seen[0], seen[1], seen[3]) == (method, f"/base{path}", content)
-    assert seen[2]["anthropic-beta"] == "x,y" and "cookie" not in {name.lower() for name in later[2]}
+        for method, path, content in requests:
+            with client(url, **{"anthropic-beta": "x,y"}).stream(method, path, content=content) as response:
+                assert (response.status_code, b"".join(response.iter_raw())) == (418, packed)
+            assert response.headers.multi_items()[:3] == headers
+    for (method, path, content), seen in zip(requests, server.seen, strict=True):
+        assert (seen[0], seen[1], seen[3]) == (method, f"/base{path}", content)
+        assert seen[2]["anthropic-beta"] == "x,y" and "cookie" not in map(str.lower, seen[2])
 
 
 @pytest.mark.parametrize(("packing", "pack"), [("gzip", gzip.compress), ("zstd", zstandard.compress)])

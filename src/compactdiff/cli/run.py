@@ -25,12 +25,14 @@ def run(arguments: Namespace) -> int:
     options = proxy.read_options(arguments, logging.WARNING)
     status, requests, reports = run_command(arguments.command, arguments.upstream, options)
     for report in reports:
-        print(f"\n{render_text(report, Screen.of(sys.stderr))}", end="", file=sys.stderr)
-    if not requests:
+        print(f"\n{render_text(report, Screen.of(sys.stderr), hints=False)}", end="", file=sys.stderr)
+    if reports:
+        print("\nEvery fact and message: compactdiff serve", file=sys.stderr)
+    elif not requests:
         output.notice(
             "compactdiff: no request came through the proxy; if the command has a base URL of its own, "
             "point that at compactdiff proxy"
         )
-    elif not reports:
+    else:
         output.notice(f"compactdiff: no compaction in {wording.count(requests, 'request')}.")
     return status

@@ -68,12 +68,15 @@ class Conversations:
         with strands.lock:
             if call := strands.side_call(reading):
                 is_sent_history = call.about is not None
-                if claimed := self._claimed(incoming, reading):
-                    return Place(claimed, call)
                 about = strands.strand_of(call)
+                if claimed := self._claimed(
+                    incoming, reading, about.name if about and is_sent_history else None
+                ):
+                    return Place(claimed, call)
                 return Place(about.name if about else new_name(), call, not is_sent_history)
             strand, is_compacted = strands.follow(reading, only_grows=self._only_grow)
-            strand.name = self._claimed(incoming, reading, strand.name) or strand.name
+            if not is_compacted:  # Two conversations may be compacted to the same few words.
+                strand.name = self._claimed(incoming, reading, strand.name) or strand.name
         if is_compacted:
             self.claim(incoming, reading, strand.name)
         return Place(strand.name, strand)
@@ -100,7 +103,7 @@ class Conversations:
 
     def _claimed(self, incoming: Incoming, reading: Reading, known: str | None = None) -> str | None:
         with self._faults.contained("looking up a conversation's name"):
-            claims = sorted(self._read(incoming)[1], key=lambda claim: claim.size)[::-1]
+            claims = sorted(self._read(incoming)[1], key=lambda claim: (claim.key == known, claim.size))[::-1]
             return next((claim.key for claim in claims if _holds(claim, reading, claim.key == known)), None)
         return None
 

@@ -9,8 +9,9 @@ import httpx
 
 from compactdiff.config.settings import Settings
 from compactdiff.engine.bridge import in_a_thread
+from compactdiff.formats.requests.changes import are_alike
 from compactdiff.formats.requests.exchanges import read_reply
-from compactdiff.formats.requests.sorter import SideCall, new_name
+from compactdiff.formats.requests.sorter import SideCall, new_name, system_text
 from compactdiff.integrations.clients.exchange import Body
 from compactdiff.integrations.clients.layers import asking
 from compactdiff.integrations.protecting import Compactors, Restorer
@@ -104,7 +105,7 @@ class _Restorer(Restorer):
             self._tracker.share()
 
     def text_for(self, reading: Reading, name: str) -> tuple[str, SideCall | None]:
-        """A summariser that is sent the history gets the same edit as the history did."""
+        """What reads as a call for a summary is no step, but gets the edit that its history did."""
         for _ in range(_TRIES - 1):
             try:
                 return self._text_for(reading, name)
@@ -115,9 +116,13 @@ class _Restorer(Restorer):
     def _text_for(self, reading: Reading, name: str) -> tuple[str, SideCall | None]:
         with self._tracker.strands(name) as strands:
             call = strands.side_call(reading)
+            strand = call and strands.strand_of(call)
         if call is None:
             return self.reminder(reading, name), None
-        return self.reminder(call.about.request, name) if call.about else "", call
+        is_same_agent = (
+            strand and reading.size > 1 and are_alike(*map(system_text, (reading, strand.request)))
+        )
+        return self.reminder(strand.request, name) if strand and is_same_agent else "", call
 
 
 class Protecting(_Editing):

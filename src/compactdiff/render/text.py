@@ -23,9 +23,11 @@ _SEVERITIES: dict[str, Style] = {"error": "bad", "warning": "doubt", "note": "fa
 _STATUSES: dict[str, Style] = {"kept": "faint", "dropped": "bad", "added": "good"}
 
 
-def render_text(report: Report, screen: Screen, *, facts: bool = False, messages: bool = False) -> str:
-    """`facts` lists every fact and finding, and `messages` every message."""
-    return "\n".join(_View(screen, facts, messages).report(report)) + "\n"
+def render_text(
+    report: Report, screen: Screen, *, facts: bool = False, messages: bool = False, hints: bool = True
+) -> str:
+    """`facts` lists every fact and finding, and `messages` every message. `hints` name the flags of `diff`."""
+    return "\n".join(_View(screen, facts, messages).report(report, hints)) + "\n"
 
 
 class _View:
@@ -35,7 +37,7 @@ class _View:
         self._every_message = every_message
         self._room = screen.width - _COLUMN
 
-    def report(self, report: Report) -> Iterator[str]:
+    def report(self, report: Report, hints: bool) -> Iterator[str]:
         name = clip(report.title or report.session, self._screen.width)
         yield self._screen.paragraph([("strong", name), ("faint", f"  {wording.overview(report)}")])
         if not any(compaction.index for compaction in report.compactions):
@@ -49,7 +51,7 @@ class _View:
                 yield self._routine(episode)
             else:
                 yield from self._compaction(episode[0])
-        if report.compactions:
+        if report.compactions and hints:
             yield from self._footer(report)
 
     def _routine(self, run: list[CompactionReport]) -> str:
