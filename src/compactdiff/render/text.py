@@ -26,7 +26,7 @@ _STATUSES: dict[str, Style] = {"kept": "faint", "dropped": "bad", "added": "good
 def render_text(
     report: Report, screen: Screen, *, facts: bool = False, messages: bool = False, hints: bool = True
 ) -> str:
-    """`facts` lists every fact and finding, and `messages` every message. `hints` name the flags of `diff`."""
+    """`facts` lists every fact and finding, and `messages` every message. `hints` name flags of `diff`."""
     return "\n".join(_View(screen, facts, messages).report(report, hints)) + "\n"
 
 

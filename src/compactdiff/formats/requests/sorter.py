@@ -100,7 +100,12 @@ class Sorter(Generic[_Line]):
 
     def place(self, request: Sent) -> tuple[_Line, Change] | None:
         """None if it starts a conversation."""
-        extended = next(self.extended(request), None)
+        longest = self.extended(request)
+        extended = next(longest, None)
+        if self._is_wary and extended and extended.request.size == request.size:
+            # It may be one conversation's retry, or the next step of another that has said the same.
+            rivals = (extended, next((line for line in longest if line.request.size > 1), None))
+            extended = next(line for line in self if line in rivals)
         # A compaction may keep the first message, and so start with another conversation's only request.
         if extended and (extended.request.size > 1 or _is_next_step(extended, request)):
             return extended, "goes on"
