@@ -1,7 +1,6 @@
 """A Compactor for each of an agent's conversations."""
 
 import logging
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
@@ -15,9 +14,9 @@ from compactdiff.engine.loop.compactor import Summarizer as Summarizer
 from compactdiff.engine.loop.curation import ResultFilter
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
-from compactdiff.integrations.watching.reading import Reading, read_request
-from compactdiff.integrations.watching.recent import MOST_CONVERSATIONS, Recent
-from compactdiff.integrations.watching.sorting import new_name
+from compactdiff.integrations.watching.reading import read_request
+from compactdiff.integrations.watching.recent import Recent
+from compactdiff.integrations.watching.sorting import Strands
 from compactdiff.integrations.watching.watch import empty_report
 from compactdiff.store import StoreOrPlace, open_store
 from compactdiff.store.recall_tool import RecallTool
@@ -58,8 +57,7 @@ class Compactors:
         self._options: CompactorOptions = {**options, "keep": (), "store": self.store}
         self._window = window
         self._compactors: Recent[tuple[str, int], Compactor] = Recent()
-        self._unnamed: dict[str, Reading] = {}
-        self._lock = threading.Lock()
+        self._unnamed = Strands(None)
         self._has_warned = False
         # A bad option fails here, not in mid-run.
         self._make("check", ASSUMED_WINDOW if window is None else window, is_summarised=False)
@@ -73,20 +71,12 @@ class Compactors:
         return compactor.with_options(summarizer=summarizer, model=model_name(model))
 
     def name_of(self, history: Any) -> str:
-        """Name a conversation that has no key: after the history which this one extends, or else anew.
+        """Name a conversation that has no key: as the sorter places it.
 
         Going by the opening alone would let two users who both say "hi" recall each other's messages.
         """
-        reading = read_request(history)
-        with self._lock:
-            extended = (name for name, earlier in self._unnamed.items() if reading.extends(earlier))
-            name = max(extended, key=lambda name: len(self._unnamed[name].items), default=None)
-            name = name or new_name()
-            self._unnamed.pop(name, None)
-            self._unnamed[name] = reading
-            if len(self._unnamed) > MOST_CONVERSATIONS:
-                del self._unnamed[next(iter(self._unnamed))]
-        return name
+        with self._unnamed.lock:
+            return self._unnamed.follow(read_request(history), only_grows=True)[0].name
 
     def recall(self, conversation: str) -> RecallTool:
         """The `recall` tool, which reaches this conversation's originals and no other's."""
