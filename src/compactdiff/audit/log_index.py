@@ -16,12 +16,12 @@ from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
-from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
+from zstandard import ZstdCompressor, ZstdError
 
 from compactdiff import __version__
+from compactdiff.audit.log_cache import MOST_RANKED, Cache, Indexed, IndexedLogs, LogHit, cache_file, texts_of
 from compactdiff.audit.privacy import Mask, Masking
-from compactdiff.audit.recall import Fate, Recalled, Results, Spot, later_of, masked, originals_of, recalled
-from compactdiff.config.loading import home_folder
+from compactdiff.audit.recall import Results, later_of, masked, originals_of, recalled
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
@@ -31,61 +31,20 @@ from compactdiff.formats.source import Source
 from compactdiff.store.database import Row, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode
 from compactdiff.store.originals import precedence
-from compactdiff.store.schema import Migration
 from compactdiff.store.search import (
-    MOST_SPOKEN,
     STRIDE,
-    Archive,
-    Candidates,
-    Found,
     Models,
     Search,
-    Sql,
     checked_query,
-    likeliest,
 )
-from compactdiff.store.sqlite import LOCKED, Sqlite
-from compactdiff.store.words import Indexer, full_lookup
-from compactdiff.text.ranking import Query, Span, Word, rank_among
+from compactdiff.store.sqlite import LOCKED
+from compactdiff.store.words import Indexer
+from compactdiff.text.ranking import rank_among
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
 
-_VERSION = 1
-_TABLES = [
-    "CREATE TABLE logs (path BLOB PRIMARY KEY, stamp TEXT)",
-    "CREATE TABLE sessions (key INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB, name BLOB, digest BLOB, "
-    "about BLOB, UNIQUE (path, name))",
-    # The key of these three is a message's place.
-    "CREATE TABLE messages (key INTEGER PRIMARY KEY, precedence INTEGER, size INTEGER, time REAL, "
-    "digest BLOB, fate BLOB)",
-    "CREATE TABLE texts (key INTEGER PRIMARY KEY, message BLOB)",
-    "CREATE VIRTUAL TABLE words USING "
-    "fts5(line, tokenize=\"ascii tokenchars '_'\", detail=none, columnsize=0)",
-]
-_MOST_RANKED = 200
 _LOCK_WAIT = 10
-
-
-class Indexed(Struct, frozen=True, kw_only=True):
-    """A session. Only its title is masked: the rest finds it again. `project` is where the agent ran."""
-
-    path: str
-    id: str
-    format: str
-    title: str | None
-    project: str | None
-    parent: str | None
-    shares_file: bool
-
-
-class LogHit(Struct, frozen=True):
-    """`marks` are the spans of `passage.text` that hold the query's words."""
-
-    session: Indexed
-    spot: Spot
-    passage: Recalled
-    marks: tuple[Span, ...]
 
 
 class LogHits(Struct, frozen=True):
@@ -94,18 +53,6 @@ class LogHits(Struct, frozen=True):
     hits: tuple[LogHit, ...]
     count: int
     unread: int
-
-
-class _Cache(Sqlite):
-    def migrations(self) -> Sequence[Migration]:
-        return [lambda _: _TABLES]
-
-    def error(self, problem: str) -> StoreError:
-        return StoreError(f"the index of logs at {self.name} {problem}")
-
-    def run(self, sql: str, *parameters: object) -> list[Row]:
-        with self.reading() as transaction:
-            return transaction.run(sql, *parameters) if transaction else []
 
 
 class LogIndex:
@@ -119,7 +66,7 @@ class LogIndex:
         self._masking = masking
         self._paths: dict[bytes, Path] = {}
         self._unread: set[bytes] = set()
-        self._open(None if masking == "none" else _cache_file(masking))
+        self._open(None if masking == "none" else cache_file(masking))
 
     def update(self, paths: Iterable[Path], progress: Progress = lambda done, total: None) -> list[str]:
         """Read those that are new or changed, forget any log that is gone, and give warnings."""
@@ -148,9 +95,9 @@ class LogIndex:
         def search() -> LogHits:
             archive = self._archive(lambda session: not project or _is_within(session.project, project))
             places = archive.holding_all(asked, since, until)
-            messages = archive.read(places[:_MOST_RANKED])
-            scores = {hit.index: hit.score for hit in rank_among(asked, _texts(messages))}
-            places[:_MOST_RANKED] = sorted(places[:_MOST_RANKED], key=lambda at: -round(scores.get(at, 0), 1))
+            messages = archive.read(places[:MOST_RANKED])
+            scores = {hit.index: hit.score for hit in rank_among(asked, texts_of(messages))}
+            places[:MOST_RANKED] = sorted(places[:MOST_RANKED], key=lambda at: -round(scores.get(at, 0), 1))
             return LogHits(tuple(archive.hits(asked, places[start : start + top])), len(places), unread)
 
         return self._mending(search)
@@ -194,7 +141,7 @@ class LogIndex:
             weakref.finalize(self, shutil.rmtree, file.parent, ignore_errors=True)
         self._file = file
         # Two, so that a search does not wait for a write.
-        self._reader, self._writer = _Cache(self._file, _LOCK_WAIT), _Cache(self._file, _LOCK_WAIT)
+        self._reader, self._writer = Cache(self._file, _LOCK_WAIT), Cache(self._file, _LOCK_WAIT)
 
     def _mending(self, work: Callable[[], _Result]) -> _Result:
         """A cache that is damaged is made again, and one that cannot be used gives way to a temporary one."""
@@ -330,7 +277,7 @@ class LogIndex:
         with suppress(StoreError):  # While another process reads, the text goes at a later checkpoint.
             self._writer.erase_deleted()
 
-    def _archive(self, is_wanted: Callable[[Indexed], bool]) -> "_Logs":
+    def _archive(self, is_wanted: Callable[[Indexed], bool]) -> IndexedLogs:
         """A session that was copied to another log counts once."""
         chosen: dict[bytes, tuple[int, Indexed]] = {}
         for key, path, digest, about in self._reader.run("SELECT key, path, digest, about FROM sessions"):
@@ -338,83 +285,13 @@ class LogIndex:
                 session: Indexed = decode(about, Indexed)
                 if is_wanted(session):
                     chosen.setdefault(digest, (key, session))
-        return _Logs(self._reader, dict(chosen.values()), self._masking)
-
-
-class _Logs(Archive):
-    """Some of the sessions in the cache."""
-
-    def __init__(self, database: _Cache, sessions: dict[int, Indexed], masking: Masking) -> None:
-        self._database, self.sessions, self._mask = database, sessions, Mask(masking)
-        self._within = f"rowid / {STRIDE} IN ({', '.join(map(str, sessions))})"
-
-    def candidates(self, query: Query) -> Candidates:
-        def holding(word: Word | None) -> Sql:
-            if word is None:
-                return f"SELECT key FROM messages WHERE {self._within}", []
-            return self._holding([word])
-
-        return likeliest(self._database.run, query, holding, "messages", _MOST_RANKED)
-
-    def read(self, places: Iterable[int]) -> dict[int, Message]:
-        unpack = ZstdDecompressor().decompress
-        return {key: decode(unpack(data), Message) for key, data in self._rows("message FROM texts", places)}
-
-    def spoken(self, conversation: int | None) -> Sequence[int]:
-        first = (conversation or 0) * STRIDE
-        scope = self._within if conversation is None else f"key >= {first} AND key < {first + STRIDE}"
-        query = (
-            f"SELECT key FROM messages WHERE {scope} AND precedence < 2 ORDER BY time DESC, key DESC LIMIT ?"
-        )
-        return [key for (key,) in self._database.run(query, MOST_SPOKEN)]
-
-    def fates(self, places: Iterable[int]) -> dict[int, Fate]:
-        return {key: decode(data, Fate) for key, data in self._rows("fate FROM messages", places)}
-
-    def holding_all(self, query: Query, since: datetime | None, until: datetime | None) -> list[int]:
-        ends = ((">=", since), ("<", until))
-        period = " AND ".join(["TRUE", *(f"time {sign} {end.timestamp()}" for sign, end in ends if end)])
-        held, parameters = self._holding(query.typed)
-        order = "precedence, time DESC, key DESC"
-        sql = f"SELECT key FROM ({held}) CROSS JOIN messages USING (key) WHERE {period} ORDER BY {order}"
-        return [key for (key,) in self._database.run(sql, *parameters)]
-
-    def hits(self, query: Query, places: Sequence[int]) -> Iterator[LogHit]:
-        messages, fates = self.read(places), self.fates(places)
-        spans = {hit.index: hit.span for hit in rank_among(query, _texts(messages))}
-        for place in (place for place in places if place in messages and place in fates):
-            session = self.sessions[place // STRIDE]
-            passage = recalled(
-                Found(place, messages[place], spans.get(place)), self._mask(session.id), fates[place]
-            )
-            yield LogHit(session, fates[place].spot, passage, query.spans(passage.text))
-
-    def _holding(self, words: Sequence[Word]) -> Sql:
-        sql = f"SELECT rowid AS key FROM words WHERE words MATCH ? AND {self._within}"
-        return sql, [" AND ".join(map(full_lookup, words))]
-
-    def _rows(self, source: str, places: Iterable[int]) -> list[Row]:
-        return self._database.run(f"SELECT key, {source} WHERE key IN ({', '.join(map(str, places))})")
+        return IndexedLogs(self._reader, dict(chosen.values()), self._masking)
 
 
 def project_logs(cwd: Path) -> tuple[Path, list[Path]]:
     """The project, which is the repository if there is one, and the logs filed under it or this folder."""
     root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
     return root, list(dict.fromkeys(path for folder in {cwd, root} for path in default_logs(folder)))
-
-
-def _cache_file(masking: Masking) -> Path | None:
-    try:
-        home = home_folder()
-        folder = home / "cache" / "logs"
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for path in folder.glob("*.sqlite*"):
-            if f".v{_VERSION}." not in path.name:
-                path.unlink(missing_ok=True)
-    except OSError:
-        return None
-    return folder / f"{masking}.v{_VERSION}.sqlite"
 
 
 def _stamp(path: str) -> str:
@@ -449,10 +326,6 @@ def _drop(transaction: Transaction, sessions: Iterable[int]) -> None:
 def _delete(transaction: Transaction, start: int, end: int) -> None:
     for table in ("messages", "texts", "words"):
         transaction.run(f"DELETE FROM {table} WHERE rowid >= ? AND rowid < ?", start, end)
-
-
-def _texts(messages: dict[int, Message]) -> dict[int, str]:
-    return {place: message.full_text for place, message in messages.items()}
 
 
 def _is_within(folder: str | None, project: str) -> bool:

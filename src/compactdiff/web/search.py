@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compactdiff.audit.log_index import LogHit
+from compactdiff.audit.log_cache import LogHit
 from compactdiff.audit.privacy import Mask
 from compactdiff.audit.recall import Passage, passages_of
 from compactdiff.context.errors import CompactdiffError
