@@ -262,6 +262,7 @@ def test_an_agent_reads_when_asked_says_what_is_sent_and_is_not_asked_twice(agen
     [notice] = first.stderr.splitlines()
     assert "to claude: your turns" in notice and "tokens, with secrets masked" in notice
     assert "An instruction of yours was lost" in first.stdout and "was lost" not in offline.stdout
+    assert "read by the claude judge" in cached.stdout
     assert (again.stdout, cached.stdout, again.stderr, agent()) == (first.stdout, first.stdout, "", 1)
 
 

@@ -80,9 +80,9 @@ def limits(report: Report) -> list[str]:
 
 def circumstances(compaction: CompactionReport) -> str:
     kind = compaction.kind if compaction.index else None
-    return joined(
-        kind, compaction.trigger, moment(compaction.time), compaction.line and f"line {compaction.line}"
-    )
+    line = compaction.line and f"line {compaction.line}"
+    reader = compaction.reader and f"read by the {compaction.reader} judge"
+    return joined(kind, compaction.trigger, moment(compaction.time), line, reader)
 
 
 def size(compaction: CompactionReport) -> str:
