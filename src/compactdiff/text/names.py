@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from compactdiff.text.terms import word_by_word
+from compactdiff.text.terms import WordByWord
 
 _RUN = re.compile(
     r"""(["'`=]?) (?<![\w@/~.-]) (?![A-Z]?[a-z]++(?![\w@/-]|[.:][\w/]))  # Most runs are plain words.
@@ -52,7 +52,7 @@ def is_id(word: str) -> bool:
     return 3 <= len(word) <= 80 and _ID.fullmatch(word) is not None
 
 
-@word_by_word
+@WordByWord
 def _names(text: str) -> Iterator[str]:
     for quote, run in _RUN.findall(text):
         run = run.rstrip("./-@").removeprefix("./").removeprefix("...").removeprefix("//")

@@ -14,6 +14,7 @@ _RUN = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _LONGEST_WORD = 64
 """Anything longer is encoded data, whose parts mean nothing."""
+_MOST_REMEMBERED = 2**16
 _GRAMMAR = """
     a about after again all also am an and any are as at be because been before being both but by can could d
     did didn do does doesn doing don each for from had has have having he her here hers him his how i if in
@@ -44,15 +45,23 @@ def character_pairs(run: str) -> list[str]:
     return [run[at : at + 2] for at in range(len(run) - 1)] or [run]
 
 
-def word_by_word(read: Callable[[str], Iterable[str]]) -> Callable[[str], Iterator[str]]:
-    """Apply `read` to what stands between spaces. Words recur, and a look-up is quicker than a pattern."""
-    remembered = lru_cache(maxsize=2**16)(lambda word: tuple(read(word)))
-    return lambda text: chain.from_iterable(
-        [remembered(word) if len(word) <= _LONGEST_WORD else read(word) for word in text.split()]
-    )
+class WordByWord(dict[str, tuple[str, ...]]):
+    """Applies `read` to what stands between spaces. Words recur, and a look-up is quicker than a pattern."""
+
+    def __init__(self, read: Callable[[str], Iterable[str]]) -> None:
+        self._read = read
+
+    def __call__(self, text: str) -> Iterator[str]:
+        return chain.from_iterable(map(self.__getitem__, text.split()))
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        found = tuple(self._read(word))
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        return self.setdefault(word, found) if len(word) <= _LONGEST_WORD else found
 
 
-@word_by_word
+@WordByWord
 def _terms(text: str) -> list[str]:
     return [term for run in _RUN.findall(text) for term in _terms_of(run)]
 
@@ -72,6 +81,8 @@ def _terms_of(run: str) -> tuple[str, ...]:
         return tuple(chain.from_iterable(map(character_pairs, parts)))
     if len(run) > _LONGEST_WORD:
         return ()
+    if run.isdecimal():
+        return (run,)
     words = word_parts(run) if run.isascii() else [run.lower()]
     return tuple(stem(word) for word in words if word not in _GRAMMAR_WORDS)
 
