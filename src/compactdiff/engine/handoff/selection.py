@@ -37,12 +37,16 @@ class Coverage:
         self._worth = defaultdict(float, worth)
         self._base, self._fade = base, fade
         self._untold: dict[int, float] = defaultdict(lambda: outcome)
+        self._gains: dict[Note, float] = {}
 
     def gain(self, note: Note) -> float:
-        gain = note.value * (self._base + math.fsum(map(self._worth.__getitem__, note.covers)))
-        return gain * (1 + self._untold[note.turn]) if note.kind == "answer" else gain
+        if note not in self._gains:
+            gain = note.value * (self._base + math.fsum(map(self._worth.__getitem__, note.covers)))
+            self._gains[note] = gain * (1 + self._untold[note.turn]) if note.kind == "answer" else gain
+        return self._gains[note]
 
     def tell(self, note: Note) -> None:
+        self._gains.clear()
         for key in note.covers:
             self._worth[key] *= self._fade
         if note.kind == "answer":
