@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
@@ -30,8 +31,7 @@ def steps(messages: Sequence[Message]) -> Iterator[range]:
     and so does an item that we cannot read.
     """
     start = 0
-    for index in range(1, len(messages)):
-        previous, message = messages[index - 1], messages[index]
+    for index, (previous, message) in enumerate(pairwise(messages), 1):
         if message.role == "user":
             goes_on = message.voice == "injected" and not previous.calls
         elif message.role == "assistant":

@@ -106,10 +106,11 @@ _ORDINALS = {
     for number, word in enumerate(words.split(), 1)
 }
 _CHOICE = re.compile(
-    r"(?i:option|approach|方案|选项|选) ?#?([1-9A-Ea-e一二三四五])(?![A-Za-z\d])"
+    r"(?:^|(?=[oOaA方选第dwtpl]))"  # Most characters then fail one test.
+    r"(?:(?i:option|approach|方案|选项|选) ?#?([1-9A-Ea-e一二三四五])(?![A-Za-z\d])"
     r"|(?:\bthe |第)(first|second|third|fourth|fifth|[一二三四五])(?= one| option| approach|[个种条])"
     r"|(?:^|\b(?:do|with|take|pick|prefer|like) )#?([1-9B-E]|A(?! [a-z]))"
-    r"(?=$|[,.!，。吧]| (?:and|but|for|please|is|then)\b)"
+    r"(?=$|[,.!，。吧]| (?:and|but|for|please|is|then)\b))"
 )
 _OFFER = re.compile(
     r"^[#*|\- ]{0,9}(?:(?:option|approach|方案|选项) ?([1-9A-E一二三四五])(?![a-z\d])"

@@ -254,7 +254,7 @@ _AROUND_OWN_WORDS = re.compile(
     r"|important|command-args)>",
     re.IGNORECASE,
 )
-_QUOTATION = re.compile(r'(?<![A-Za-z0-9])"[^"\n]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」')
+_QUOTATION = re.compile(r'"(?<![A-Za-z0-9]")[^"\n]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」')
 _INNER_STOP = re.compile(r"[.!?] +\w|[。！？；\n] *\w")
 
 _MACHINE_LINE = re.compile(
@@ -272,7 +272,7 @@ _INLINE_CODE = re.compile(r"`[^`]{1,200}`|https?://\S+")
 
 def _is_summary(text: str) -> bool:
     """Whether an earlier compaction wrote it, though the log does not say so."""
-    headings = {heading.lower() for heading in _SUMMARY_HEADING.findall(text)}
+    headings = set(map(str.lower, _SUMMARY_HEADING.findall(text))) if "\n" in text else ()
     return len(headings) >= 3 or _SUMMARY_OPENING.match(text) is not None
 
 

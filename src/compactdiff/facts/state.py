@@ -257,8 +257,8 @@ _ON_A_BRANCH = re.compile(
 )
 _ADDRESS = re.compile(r"https://[\w.-]+/[\w./-]*/(?:pull|issues?|merge_requests|browse)/(?:[A-Z]+-)?\d+")
 _MENTION = re.compile(
-    rf"{_ADDRESS.pattern}|\b(?i:PR|MR|pull request|issue) ?#\d{{1,7}}\b"
-    rf"|(?<![\w/-])[A-Z]{{2,10}}-\d{{2,6}}(?![\w.-]\w)",
+    rf"(?=[A-Zhimp])(?:{_ADDRESS.pattern}|\b(?i:PR|MR|pull request|issue) ?#\d{{1,7}}\b"
+    rf"|(?<![\w/-])[A-Z]{{2,10}}-\d{{2,6}}(?![\w.-]\w))",
     re.ASCII,
 )
 _STANDARDS = ("UTF-", "SHA-", "ISO-", "AES-", "RFC-", "CVE-", "GPT-", "RSA-")

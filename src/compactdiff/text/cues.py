@@ -3,7 +3,7 @@
 import re
 
 # Parts of patterns, which hold in verbose ones too.
-NOT = r"(?:not|cannot|\w+n['’]t)"
+NOT = r"(?:not|cannot|\w\w++(?<=n)['’]t)"
 DONT = r"(?:do\ not|don['’]?t)"
 REASON = (
     r"(?:(?:because|otherwise|(?:this|that)(?:\ is|'s)\ because|the\ reason)\b"
@@ -12,6 +12,8 @@ REASON = (
 """How a sentence opens that explains the one before it."""
 DEFINES = r"[ *`”]{0,3}(?:[=＝]|(?:is defined as|means|refers to|stands for)\b|是指|指的是|定义为|等于)"
 """What follows a term where it is being defined."""
+NOT_MID_WORD = r"(?![a-z ](?<=[a-z].))"
+"""Put before alternatives that each start a word, it spares most places in a text the trial of them all."""
 
 _ADMITS = (
     r"(?:^\W*|[,;:—] ?)(?:(?:a |small |quick |one )?correction\b|I meant\b|scratch that|make that\b)"
@@ -23,10 +25,10 @@ _DATE = r"\d{4}[-/年]\d\d?[-/月]\d\d?日?|\d\d? [A-Z][a-z]{2,8},? \d{4}|[A-Z][
 ADMITS = re.compile(_ADMITS, re.IGNORECASE)
 TAKES_BACK = re.compile(f"{_ADMITS}|{_SECOND_THOUGHTS}", re.IGNORECASE)
 CHANGE = re.compile(
-    rf"{TAKES_BACK.pattern}|\b(?:instead|no longer|anymore|{NOT}\b.* any more\W*$|after all"
+    rf"{NOT_MID_WORD}(?:{TAKES_BACK.pattern}|\b(?:instead|no longer|anymore|{NOT}\b.* any more\W*$|after all"
     r"|never ?mind|(?:is|are) now|changed? (?:my mind|of plans?)|(?:changed|switched|moved)(?: \w+){0,3} to"
     r"|(?:is|was|got|been|I|we) cancell?ed|called off|postponed|rescheduled)\b"
-    r"|其实|改[成为用到在]|换[成到]|搬到|推迟|提前到|取消|不再|算了|不[^\s，。？！,.?!]{1,8}了(?![\w？?])",
+    r"|其实|改[成为用到在]|换[成到]|搬到|推迟|提前到|取消|不再|算了|不[^\s，。？！,.?!]{1,8}了(?![\w？?]))",
     re.IGNORECASE,
 )
 STAMP = re.compile(rf"\s*[\[(【][^\])】\n]{{0,30}}?({_DATE})[^\])】\n]{{0,30}}[\])】] ?")

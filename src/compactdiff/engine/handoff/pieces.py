@@ -22,11 +22,11 @@ _PART = re.compile("|".join(rf".{{1,{_LONGEST_PIECE}}}{end}" for end in (r"\Z", 
 _QUALIFIES = re.compile(rf"{REASON}|(?:but|except|unless|however)\b|但|不过|除非", re.IGNORECASE)
 _LEANS_BACK = re.compile(r"(?:it|its|this|that|these|those|they|so|instead)\b|[它这那]|所以|因此", re.I)
 _DECORATION = re.compile(r"^[ \t]*(?:[-*_=─]{3,}|\|[ :|-]+\|)?[ \t]*\n|^#{1,6} (?=.*\*\*)", re.MULTILINE)
-_EMPHASIS = re.compile(r"(?<![A-Za-z0-9(])\*\*(?=[^\s/*])([^\n]{1,300}?)(?<![\s/])\*\*")
-_BOLD_LINE = re.compile(r"^\*\*([^*\n]{1,80}?)[:：]?\*\*[:：]?[ \t]*$", re.MULTILINE)
+_EMPHASIS = re.compile(r"\*\*(?<![A-Za-z0-9(]..)(?=[^\s/*])([^\n]{1,300}?)(?<![\s/])\*\*")
+_BOLD_LINE = re.compile(r"\*\*(?<=^..)([^*\n]{1,80}?)[:：]?\*\*[:：]?[ \t]*$", re.MULTILINE)
 _A_NAME_IN_TICKS = re.compile(r"`([^`\n]{1,200})`")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:)[^()\s]{1,300}\)")
-_PADDING = re.compile(r" {2,}(?=\|)| ?─{4,}")
+_PADDING = re.compile(r"  +(?=\|)| ─{4,}|──{3,}")
 
 
 class Piece(NamedTuple):
