@@ -141,7 +141,7 @@ def cross_validate(name: str, tested: list[Example], added: list[Example]) -> No
         weights = train([*(tested[at] for at in trained), *added])
         stands += (tested[at].label in STANDING for at in held)
         singly = ([([feature], value) for feature, value in tested[at].values.items()] for at in held)
-        chances += (weights.chances(groups).stands for groups in singly)
+        chances += map(weights.chance, singly)
     precision, area = average_precision_score(stands, chances), roc_auc_score(stands, chances)
     print(f"{name}: {sum(stands)} of {len(stands)} stand; average precision {precision:.2f}, AUC {area:.2f}")
     for least in (0.3, 0.5, 0.7, 0.9):

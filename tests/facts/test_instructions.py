@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from compactdiff.context.fact import LIKELY
 from compactdiff.context.message import Message, ToolCall
 from compactdiff.facts.instructions import find_instructions
-from compactdiff.facts.rules import standing_chance
+from compactdiff.facts.ranker import standing_chance
 
 from support import shared
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import combinations, groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -43,17 +44,24 @@ class Weights(msgspec.Struct, frozen=True):
     unit: float
     features: dict[str, tuple[int, int, int]]
 
-    def chances(self, groups: Groups) -> Chances:
-        totals = [0.0, 0.0, 0.0]
+    def chance(self, groups: Groups, place: int = 0) -> float:
+        """The one at this place among the Chances."""
+        total, weight = 0.0, itemgetter(place)
         for features, value in groups:
-            for at, weights in enumerate(zip(*filter(None, map(self.features.get, features)), strict=True)):
-                totals[at] += value * sum(weights)
-        return Chances(*[1 / (1 + math.exp(-self.unit * total)) for total in totals])
+            total += value * sum(map(weight, filter(None, map(self.features.get, features))))
+        return 1 / (1 + math.exp(-self.unit * total))
 
 
 def chances(sentence: str, setting: Sequence[str] = ()) -> Chances:
     """With no `setting`, the sentence is taken for a whole message."""
-    return _shipped().chances(feature_groups(sentence, setting or [size_of(sentence)]))
+    groups = feature_groups(sentence, setting or [size_of(sentence)])
+    return Chances(*[_shipped().chance(groups, place) for place in range(3)])
+
+
+@lru_cache(maxsize=2**14)
+def standing_chance(sentence: str) -> float:
+    """How likely a typed sentence is a rule or a decision. It may rank words; it never makes them orders."""
+    return _shipped().chance(feature_groups(sentence, [size_of(sentence)]))
 
 
 def size_of(message: str) -> str:
@@ -73,7 +81,7 @@ def _wording(sentence: str) -> dict[str, None]:
         return {}
     start = next((at for at, (_, name, _) in enumerate(tokens) if name not in _LEAD_INS), 0)
     words, classes, stems = zip(*tokens[start:], strict=True)
-    outline = ["^", *(name for name, _ in groupby(classes)), "$"]
+    outline = ["^", *[name for name, _ in groupby(classes)], "$"]
     # The opening gives the mood, and the same word means different things in different moods.
     mood = outline[1] + ("?" if classes[-1] == "asks" else "")
     kinds = dict.fromkeys(classes)
@@ -90,10 +98,10 @@ def _wording(sentence: str) -> dict[str, None]:
             *words,
             *stems,
             *map(" ".join, pairwise(words)),
-            *map(":".__add__, kinds),
+            *[":" + name for name in kinds],
             *map("+".join, pairwise(outline)),
             *map(">".join, combinations(telling, 2)),
-            *map(f"{mood}…".__add__, dict.fromkeys(outline[2:])),
+            *[f"{mood}…{name}" for name in dict.fromkeys(outline[2:])],
         ]
     )
 

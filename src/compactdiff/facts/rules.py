@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from compactdiff.context.fact import LIKELY, SURE, Grounds
 from compactdiff.context.text import has_chinese
-from compactdiff.facts.ranker import chances, simplified, size_of
+from compactdiff.facts.ranker import chances, simplified, size_of, standing_chance
 from compactdiff.facts.speakers import Line, typed_lines
 from compactdiff.text.cues import DONT, REASON
 from compactdiff.text.names import names_in
@@ -82,12 +82,6 @@ def unmistakable_rules(words: str) -> tuple[str, ...]:
         return ()
     found = (each for each in typed_statements(words) if _is_worded_to_last(each))
     return tuple(dict.fromkeys(_with_reason(each.line.text, each.text) for each in found))
-
-
-@lru_cache(maxsize=2**14)
-def standing_chance(sentence: str) -> float:
-    """How likely a typed sentence is a rule or a decision. It may rank words; it never makes them orders."""
-    return chances(sentence).stands
 
 
 class Statement(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from msgspec.structs import force_setattr, replace
 
-from compactdiff.context.text import HAN, one_line
+from compactdiff.context.text import HAN, lowered, one_line
 from compactdiff.engine.handoff.format import MARK
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind, link
 from compactdiff.engine.handoff.past import Past
@@ -17,8 +17,8 @@ from compactdiff.facts.content_types import content_type
 from compactdiff.facts.corrections import find_corrections
 from compactdiff.facts.declared import is_noise
 from compactdiff.facts.details import formula_spans
+from compactdiff.facts.ranker import standing_chance
 from compactdiff.facts.reading import Said
-from compactdiff.facts.rules import standing_chance
 from compactdiff.facts.speakers import typed_lines
 from compactdiff.text.cues import CHANGE, DEFINES, NOT
 from compactdiff.text.ranking import distinctness
@@ -41,8 +41,8 @@ _CONCLUDES = re.compile(
     r"\b(?:because|cause[ds]?|since|due to|so|but|instead|however|turns out|found|problem|issue|reason|means"
     rf"|decided|chose|recommend\w*|fixed|fails?|failed|without|{NOT}|only|already|still)\b"
     r"|因为|原因|根因|导致|所以|但|而不是|发现|问题|决定|建议|修复|失败|不能|无法|没有|已经|仍",
-    re.IGNORECASE,
 )
+"""For lower case, which is several times quicker than ignoring case."""
 _ANNOUNCES = re.compile(
     r"\W{0,3}(?:(?:now|next|first|then|but|so|ok(?:ay)?|good|great|also|finally)\W+)*"
     r"(?:let me|let['’]s|I(?:['’]ll| will| need to| should)|now (?!I |the |it |we |all )"
@@ -159,7 +159,7 @@ class Story:
                 factor *= 1 if is_last else 0.35
             elif self.is_chat:
                 factor = _FORMS[piece.form] * self._personal(piece.text)
-            elif _CONCLUDES.search(piece.text):
+            elif _CONCLUDES.search(lowered(piece.text)):
                 factor *= 1.5 if entry.kind == "progress" else 1.15
             is_a_title = piece.form == "heading" and size(piece.text) < _SAMPLE / 2
             yield 0 if is_a_title and place < len(pieces) - 1 else value * factor, False

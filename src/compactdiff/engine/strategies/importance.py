@@ -14,7 +14,7 @@ from compactdiff.engine.job import Job
 from compactdiff.engine.markers import marker
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.content_types import content_type
-from compactdiff.facts.rules import standing_chance
+from compactdiff.facts.ranker import standing_chance
 from compactdiff.models.local import LocalModels
 from compactdiff.text.ranking import rarity
 from compactdiff.text.sentences import sentences
