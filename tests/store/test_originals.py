@@ -13,9 +13,10 @@ from stored_samples import lost_rule_report, said, texts
 
 from compactdiff import InputError, Message, Store, ToolCall
 from compactdiff.config.loading import load_settings
+from compactdiff.context.ids import original_id
 from compactdiff.context.message import Attachment
 from compactdiff.store import open_store
-from compactdiff.store.originals import _Stored, original_id
+from compactdiff.store.originals import _Stored
 
 DAY = 86_400
 any_text = st.text(st.characters() | st.sampled_from("\x00\ud83d\ude00\\'\"%?数"))

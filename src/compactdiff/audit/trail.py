@@ -16,6 +16,7 @@ from compactdiff.audit.lineage import Follower, Passed, fact_id
 from compactdiff.audit.turns import Turns
 from compactdiff.config.settings import Settings
 from compactdiff.context.fact import Fact
+from compactdiff.context.ids import original_id
 from compactdiff.context.message import Message
 from compactdiff.context.report import JudgedFact
 from compactdiff.context.session import Compaction
@@ -26,7 +27,6 @@ from compactdiff.facts.reading import Reading, opens_a_turn
 from compactdiff.facts.relations import link_instructions
 from compactdiff.facts.speakers import voices
 from compactdiff.facts.work import find_work
-from compactdiff.store.originals import original_id
 
 _MOST_CARRIED = 200
 _MOST_LOST = 20

@@ -9,6 +9,7 @@ from typing import get_args
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.ids import original_id
 from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
@@ -28,7 +29,6 @@ from compactdiff.curate.readers.word import docx_markdown
 from compactdiff.curate.readers.workbook import Workbook
 from compactdiff.curate.result import Result
 from compactdiff.store import StoreOrPlace, open_store
-from compactdiff.store.originals import original_id
 
 _FILTERS: dict[str, Callable[[str, Request], Filtered]] = {
     "html": filter_page,

@@ -7,6 +7,7 @@ from pathlib import Path
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.ids import original_id
 from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
@@ -24,7 +25,6 @@ from compactdiff.curate.readers.text import CodeReader, PageReader, TextReader
 from compactdiff.curate.readers.word import docx_markdown
 from compactdiff.curate.result import Result, warning_lines
 from compactdiff.store import StoreOrPlace, open_store
-from compactdiff.store.originals import original_id
 
 DEFAULT_BUDGET = 4000
 _IMAGE_OPTIONS = ("region", "size")

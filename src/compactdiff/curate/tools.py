@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.ids import ID_PATTERN
 from compactdiff.context.text import well_formed
 from compactdiff.context.tokens import count_text
 from compactdiff.curate.budget import fit
@@ -22,7 +23,7 @@ from compactdiff.curate.result import Result, unsaid_warnings, warning_lines
 from compactdiff.curate.roots import Location, Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
 from compactdiff.store import StoreOrPlace, open_store
-from compactdiff.store.originals import ID_PATTERN, Original
+from compactdiff.store.originals import Original
 
 Fetch = Callable[[str], Original | None]
 

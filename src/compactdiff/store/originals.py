@@ -7,13 +7,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compactdiff.context.ids import original_id as original_id
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
 from compactdiff.store.database import Transaction, within
 from compactdiff.store.encoding import decode, encode, iso_time
 from compactdiff.store.words import Indexer
-
-_ID_BYTES = 6  # Two of 200,000 messages share an id once in 14,000 conversations, and both are kept.
-ID_PATTERN = f"m[0-9a-f]{{{2 * _ID_BYTES}}}"
 
 Place = tuple[int, str | None, int | None]
 """An original's key, and the time and line of that occurrence of it."""
@@ -50,16 +48,6 @@ class _Stored(Struct, omit_defaults=True):
     voice: Voice = "own"
     typed: str | None = None
     attachments: tuple[Attachment, ...] = ()
-
-
-def original_id(message: Message) -> str:
-    """The id that a message has or would have in any store. Markers hold it, so it must never change."""
-    digest = blake2b(digest_size=_ID_BYTES)
-    calls = (part for call in message.calls for part in (call.id, call.name, call.arguments))
-    for part in (message.role, message.text, message.call_id or "", *calls):
-        # UTF-8 never holds this byte, so parts cannot run together.
-        digest.update(part.encode(errors="surrogatepass") + b"\xff")
-    return f"m{digest.hexdigest()}"
 
 
 class Draft:

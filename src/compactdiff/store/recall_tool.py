@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.ids import ID_PATTERN, original_id
 from compactdiff.context.message import Message
 from compactdiff.context.offered_tool import OfferedTool
 from compactdiff.context.text import fenced, shorten, well_formed
@@ -15,7 +16,6 @@ from compactdiff.context.tokens import count_text
 from compactdiff.store.database import StoreError
 from compactdiff.store.encoding import iso_time
 from compactdiff.store.lookup import StoredArchive
-from compactdiff.store.originals import ID_PATTERN, original_id
 from compactdiff.store.search import DATA, RELATIONS, Found, Models, Search
 from compactdiff.store.store import StoreOrPlace, archive_of, open_store
 from compactdiff.text.ranking import Span, passage

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
+from compactdiff.context.ids import original_id
 from compactdiff.context.message import Message, ToolCall
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction, Session
@@ -19,7 +20,6 @@ from compactdiff.engine.markers import has_marker, marker, recall_ids
 from compactdiff.facts.state import RULES_FILE
 from compactdiff.facts.tools import tool_use
 from compactdiff.store import Store, StoreError
-from compactdiff.store.originals import original_id
 
 ResultFilter = Callable[[str, ToolCall], str]
 """Gives a tool result's text, or less of it. For a restart to send the same view, it must not vary."""

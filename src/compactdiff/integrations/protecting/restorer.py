@@ -11,6 +11,7 @@ from compactdiff.audit.alignment import content_key
 from compactdiff.audit.crossing import cross_all
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import InputError
+from compactdiff.context.ids import original_id
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction
 from compactdiff.engine.cutting.plan import head_size
@@ -20,7 +21,6 @@ from compactdiff.integrations.watching.reading import read_request
 from compactdiff.integrations.watching.strand import REMINDER_OPENING, Lineage, is_reminder
 from compactdiff.integrations.watching.tracker import Tracker
 from compactdiff.store import StoreOrPlace, open_store
-from compactdiff.store.originals import original_id
 
 _LEAST_BUDGET = 50
 
