@@ -111,7 +111,7 @@ def detect_encoding(data: bytes) -> Encoding:
 
 def detect_ascii_based(data: bytes) -> Encoding:
     """UTF-8 even with a few broken characters, or else what a page declares, or else what fits best."""
-    if data.isascii() or data.startswith(codecs.BOM_UTF8) or _decoded(data, "utf-8") is not None:
+    if data.isascii() or data.startswith(codecs.BOM_UTF8) or _is_utf8(data):
         return Encoding("utf-8")
     text = data.decode("utf-8", "replace")
     broken, beyond_ascii = text.count("\ufffd"), len(text) - len(text.encode("ascii", "ignore"))
@@ -167,6 +167,17 @@ def _best_fitting(data: bytes) -> Encoding:
     close = (name for name in others if scores[name] * 2.5 > scores[best] and fits[name] * 2 > fits[best])
     rivals = others if fits[best] < _NO_FIT else close
     return Encoding(best, next((name for name in rivals if texts[name] != texts[best]), None))
+
+
+def _is_utf8(data: bytes) -> bool:
+    """In parts, since one emoji makes the whole text four times as large as its bytes."""
+    decode = codecs.getincrementaldecoder("utf-8")().decode
+    try:
+        for start in range(0, len(data), _OPENING):
+            decode(data[start : start + _OPENING])
+    except UnicodeError:
+        return False
+    return True
 
 
 def _decoded(data: bytes, encoding: str) -> str | None:
