@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import reduce
@@ -183,6 +182,8 @@ def _our_table(table: Table) -> Table | None:
 
 
 def _parse(text: str, path: Path) -> Table:
+    import tomllib  # Most projects have no settings.
+
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

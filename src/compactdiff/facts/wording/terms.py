@@ -234,7 +234,7 @@ _QUANTITY = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(
-    rf"[ -]?(?:(?P<latin>[a-z]{{1,12}})(?![a-z\d_])|(?P<other>[%$€£{HAN}]{{1,4}}))", re.IGNORECASE
+    rf"[ -]?(?:(?P<latin>[a-z]{{1,12}})(?![a-z\d_])|(?P<other>(?-i:[%$€£{HAN}]){{1,4}}))", re.IGNORECASE
 )
 _GLUED = re.compile(r"[a-z\d_]|[./-]\d", re.IGNORECASE)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import zstandard
 from msgspec.structs import replace
 
 from compactdiff.context.message import Message
@@ -89,6 +88,8 @@ def _read_store(source: Source, prefix: str, format_name: str) -> Iterator[Sessi
 
 def _events(database: sqlite3.Connection, session_id: str, source: Source) -> Iterator[tuple[int, Any]]:
     """Numbered from 1, as the lines of the same transcript in a file would be."""
+    import zstandard
+
     unpacker = zstandard.ZstdDecompressor()
     for line, row in enumerate(select(database, _EVENTS, session_id), 1):
         text = row.get("event_json")
