@@ -1,6 +1,5 @@
 """Describe what became of each message, down to the words that changed."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
@@ -10,9 +9,9 @@ from compactdiff.audit.crossing import Crossing
 from compactdiff.audit.history import History
 from compactdiff.context.message import Message
 from compactdiff.context.report import Contexts, MessageChange, MessageText, WordChange
-from compactdiff.context.text import HAN, shorten
+from compactdiff.context.text import HAN, deferred, shorten
 
-_WORD = re.compile(rf"[{HAN}]\s*|[^\W{HAN}]+\s*|\S\s*")
+_WORD = deferred(rf"[{HAN}]\s*|[^\W{HAN}]+\s*|\S\s*")
 _PREVIEW = 120
 _MASKED_OPENING = 1000  # Masking needs to see a secret whole, so it reads past the preview's end.
 _RUN = 200

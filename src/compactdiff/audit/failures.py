@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
+from compactdiff.context.text import deferred
 from compactdiff.text.loops import is_looping
 from compactdiff.text.sentences import sentences
 
@@ -17,7 +18,7 @@ _LONGEST_READ = 100_000
 _FULL_STOPS = tuple(".!?。！？")
 
 # What agent programs and frameworks write around the model's text.
-_WRAPPER = re.compile(
+_WRAPPER = deferred(
     r"""(?: this\ session\ is\ being\ continued\ from | the\ summary\ below\ covers
       | the\ conversation\ is\ summari[sz]ed\ below | the\ conversation\ history\ before\ this\ point
       | another\ language\ model\ started | you\ also\ have\ access\ to\ the\ state\ of
@@ -36,26 +37,26 @@ _WRAPPER = re.compile(
     | </?(?:summary|analysis|state_snapshot|scratchpad)>""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-_WRAPPER_CUE = re.compile("summar|continu|conversation|language model|use this|if you need|摘要|总结|<")
-_HEADING = re.compile(r"#{1,6} .*|.*[:：][*_ ]*|[\d.* ]*\*\*[^*]*\*\*|【[^】]*】|</?[\w-]+>")
-_FENCED = re.compile(r"(?<=\n)```.*?\n```", re.DOTALL)
-_TOOL_CALL = re.compile(
+_WRAPPER_CUE = deferred("summar|continu|conversation|language model|use this|if you need|摘要|总结|<")
+_HEADING = deferred(r"#{1,6} .*|.*[:：][*_ ]*|[\d.* ]*\*\*[^*]*\*\*|【[^】]*】|</?[\w-]+>")
+_FENCED = deferred(r"(?<=\n)```.*?\n```", re.DOTALL)
+_TOOL_CALL = deferred(
     r"""^[ \t]*(?:<\|?(?:tool_?calls?|tool_use|function_calls?|function=|invoke\ )|\[TOOL_CALLS\]
     |\[tool\ \w)|\A(?:```\w*+\s*+)?\[?\s*+\{[^\0]{0,200}?"(?:tool_calls|tool_use|arguments)"
     """,
     re.MULTILINE | re.VERBOSE,
 )
-_DANGLING = re.compile(r"(?:[,，、(（]|\b(?:the|an|and|or|but|because|of|which)|[a-z] a)\Z")
-_MARKUP = re.compile(r"</?[\w-]+>|\[[ xX]\]|^\s*\d{1,3}[.)、]")
-_LABEL = re.compile(r"[^:：]{1,40}[:：]")
-_NOTHING = re.compile(r"(?:none|null|nil|undefined|na|nothing|empty|无|暂无|空)?", re.IGNORECASE)
-_SLOT = re.compile(
+_DANGLING = deferred(r"(?:[,，、(（]|\b(?:the|an|and|or|but|because|of|which)|[a-z] a)\Z")
+_MARKUP = deferred(r"</?[\w-]+>|\[[ xX]\]|^\s*\d{1,3}[.)、]")
+_LABEL = deferred(r"[^:：]{1,40}[:：]")
+_NOTHING = deferred(r"(?:none|null|nil|undefined|na|nothing|empty|无|暂无|空)?", re.IGNORECASE)
+_SLOT = deferred(
     r"""\$?\{\{?\ ?[\w.]{0,40}\ ?\}\}? | %s | \bTBD\b | ^\W*TODO\W*$ | 待填写 | 待补充 | \[object\ Object\]
     | [\[<(（【](?:insert|your|describe|list|what|brief|placeholder|fill|summary|此处|在此|请填|填写)
       [^\]>)）】]{0,120}[\]>)）】]""",
     re.IGNORECASE | re.VERBOSE,
 )
-_FIXED_SENTENCE = re.compile(
+_FIXED_SENTENCE = deferred(
     r"""\W*(?:
       (?:the\ )?(?:(?:previous|earlier|prior|older)\ )?(?:conversation|history|context|messages)(?:\ history)?
         \ (?:(?:was|were|is|has\ been|have\ been)\ )?
@@ -82,7 +83,7 @@ _FIXED_SENTENCE = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_REFUSAL = re.compile(
+_REFUSAL = deferred(
     r"""\W*(?:(?:(?:I['’]m|I\ am)\ (?:\w+\ )?(?:sorry|afraid)|sorry|I\ apologi[sz]e|unfortunately
                |as\ an\ AI[\w\ ]{0,20})[,.!]?\ (?:but\ )?)?
       (?:I\ (?:can['’]?t|cannot|can\ not|won['’]t|will\ not|must\ decline)

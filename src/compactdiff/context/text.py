@@ -2,12 +2,26 @@
 
 import re
 from collections.abc import Iterable
+from typing import cast
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 """The ranges of Chinese characters, for use inside a character class."""
 
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _Deferred:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern, self._flags = pattern, flags
+
+    def __getattr__(self, name: str) -> object:
+        return vars(self).setdefault(name, getattr(re.compile(self.pattern, self._flags), name))
+
+
+def deferred(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """A pattern that is compiled when a method of it is first called for, which in many runs is never."""
+    return cast(re.Pattern[str], _Deferred(pattern, flags))
 
 
 def has_chinese(text: str) -> bool:

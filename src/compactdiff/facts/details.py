@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from compactdiff.context.fact import Fact, FactKind
 from compactdiff.context.masking import find_secrets, mask_secrets
 from compactdiff.context.message import Message, Role
-from compactdiff.context.text import has_chinese, shorten
+from compactdiff.context.text import deferred, has_chinese, shorten
 from compactdiff.facts.mentions import Mentions, own_words, prose_lines
 from compactdiff.text.names import is_id, name_spans
 from compactdiff.text.sentences import sentences
 
-_PIECE = re.compile(r"[\w-]{6,}", re.ASCII)
+_PIECE = deferred(r"[\w-]{6,}", re.ASCII)
 _LONGEST_TEXT = 40_000
 """Beyond this, a message is pasted material, and only its two ends are searched."""
 _LONGEST_ARGUMENTS = 600
@@ -134,7 +134,7 @@ def _weight(kind: FactKind, words: str, role: Role, message_length: int) -> floa
 # Looking only a little way back keeps the time linear in a long conversation.
 _RESULTS = 6
 _CHARACTERS = 20_000
-_WORD_CHARACTER = re.compile(r"[A-Za-z0-9_]")
+_WORD_CHARACTER = deferred(r"[A-Za-z0-9_]")
 
 
 class Evidence:
@@ -161,14 +161,14 @@ class Evidence:
 
 # Identifiers, ids, URLs, tables and branches in a line of prose.
 
-_URL = re.compile(r"""\b[a-z][a-z0-9+]{1,15}://(?:(?![<>"'`)\]|*\\])[!-~]){3,300}(?<![.,;:!?])""", re.ASCII)
-_CODE_SPAN = re.compile(r"`([^`]{1,200})`")
-_CODE_NAME = re.compile(
+_URL = deferred(r"""\b[a-z][a-z0-9+]{1,15}://(?:(?![<>"'`)\]|*\\])[!-~]){3,300}(?<![.,;:!?])""", re.ASCII)
+_CODE_SPAN = deferred(r"`([^`]{1,200})`")
+_CODE_NAME = deferred(
     r"(-{0,2}[.@~/$]{0,2}[A-Za-z_][\w./:@-]{1,98}?\w)(?:\(.*\)|/|:\d+(?:[-:]\d+)?)?", re.ASCII
 )
 _THING = "branch|table|database|bucket|cluster|namespace|queue|topic|server|host|service|project|repo|column"
-_NAMING_CUE = re.compile(rf"{_THING}|name|\d{{5}}")
-_NAMED = re.compile(
+_NAMING_CUE = deferred(rf"{_THING}|name|\d{{5}}")
+_NAMED = deferred(
     rf"""(?: \b(?:{_THING})(?:\ is)?\ (?:called|named) | \b(?:code\ ?name|(?:{_THING})\ name)(?:\ is|:)
           | (?:分支|表|数据库|集群|项目|服务|仓库|字段)名?(?:叫做?|是|为|：) | 代号(?:是|为|：)?
          )\ ?["'“]?(?P<called>[A-Za-z][\w./-]+\w)
@@ -177,7 +177,7 @@ _NAMED = re.compile(
       (?P<number>[A-Z]{{0,4}}\d{{5,30}})\b""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
-_NAMED_IN_CHINESE = re.compile(r"(?:代号|名为|叫做|命名为)(?:是|为|：)?[“「]([^”」]{2,16})[”」]")
+_NAMED_IN_CHINESE = deferred(r"(?:代号|名为|叫做|命名为)(?:是|为|：)?[“「]([^”」]{2,16})[”」]")
 
 
 def _url_spans(line: str) -> Iterator[tuple[int, int]]:
@@ -239,7 +239,7 @@ _CHINESE_SETTING = (
     "|净利润|净资产|营收|收入|成本|金额"
 )
 _TAIL = rf"(?:\ ?(?:{_UNIT}|{_CHINESE_UNIT})|[smhkKMx]\b)"
-_VALUE = re.compile(
+_VALUE = deferred(
     rf"""(?<![\w.$/-])(?:
         \d{{4}}-\d\d-\d\d(?!\d) | {_MONTH}\ \d{{1,2}}(?:st|nd|rd|th)?(?:,\ \d{{4}})?\b(?!\.\d)
       | \d{{1,2}}\ {_MONTH}(?:\ \d{{4}})?\b | (?:\d{{4}}\ ?年\ ?)?\d{{1,2}}\ ?月\ ?\d{{1,2}}\ ?[日号]
@@ -257,14 +257,14 @@ _WIDE = r"(?u:[^\W\x00-\x7f])"
 _SECOND_WORD = r" (?!(?:and|for|in|to|is|so|as|if)\b|wh)[A-Za-z][a-z]{1,15}\b"
 _WORDS = rf"(?:[A-Za-z][a-z]{{1,15}}(?:{_SECOND_WORD})?\b|[\w.%]{{1,30}}+|{_WIDE}{{1,12}}+)"
 _TERM = rf"[(（]{{0,3}}{_WORDS}[)）]{{0,3}}"
-_FORMULA = re.compile(
+_FORMULA = deferred(
     rf"(?:(?<![\w.])\w{{1,30}}+|(?<!{_WIDE}){_WIDE}{{2,12}}+) ?[=＝] ?"
     rf"{_TERM}(?:(?: ?[+*/×÷^−] ?| - |(?<={_WIDE})-){_TERM}){{1,12}}",
     re.ASCII,
 )
 # A test runner prints one of these on every line.
-_TIMING = re.compile(r"\d+\.\d{2,}m?s")
-_DIGIT = re.compile(r"\d")
+_TIMING = deferred(r"\d+\.\d{2,}m?s")
+_DIGIT = deferred(r"\d")
 
 
 def formula_spans(line: str) -> Iterator[tuple[int, int]]:
@@ -296,7 +296,7 @@ _RELATION = (
     "|manager|lead|doctor|therapist|lawyer|landlord|client|customer|contact|teacher|dog|cat|company|team"
 )
 _INSTITUTION = "Inc|Ltd|LLC|LLP|GmbH|Corp|Corporation|University|Hospital|Bank|Airlines|Institute|Street"
-_INTRODUCED = re.compile(
+_INTRODUCED = deferred(
     rf"""\b(?:(?i:name\ is|name's|I\ am|I['’]m|call\ me
           | (?:my|our|your|his|her)\ (?:\w+\ )?(?:{_RELATION})(?:\ is(?:\ called|\ named)?|,)?
           | (?:live[sd]?|living|based|born|located|grew\ up|office|staying)\ in | (?:I['’]m|am|come)\ from
@@ -307,7 +307,7 @@ _INTRODUCED = re.compile(
     | \b({_PROPER},?\ (?:{_INSTITUTION})\b | (?:University|Bank)\ of\ {_PROPER})""",
     re.VERBOSE,
 )
-_IN_PASSING = re.compile(
+_IN_PASSING = deferred(
     rf"""(?<=[a-z,]\ )({_CAPITALISED}(?:\ {_CAPITALISED}){{1,2}})(?!\ [A-Z])
     | \b({_CAPITALISED})\ (?:said|told|asked|approved|prefers|from\ (?:the\ )?\w+\ team)\b""",
     re.VERBOSE,
@@ -333,8 +333,8 @@ _CHINESE = rf"""(?x)
     | (?:我在|就职于|任职于)({_LETTER}{{2,10}}?)(?:工作|上班|任职)
     | (?<!{_LETTER})({_LETTER}{{2,12}}?(?:有限公司|集团|大学|银行|医院|研究院|事务所))"""
 """Compiled on first use, which an English session never pays for."""
-_LOWER_CASE_WORD = re.compile(r" [a-z]")
-_CAPITAL_WITHIN = re.compile(r" [A-Z][a-zà-ž'’]")
+_LOWER_CASE_WORD = deferred(r" [a-z]")
+_CAPITAL_WITHIN = deferred(r" [A-Z][a-zà-ž'’]")
 
 
 def _is_running_text(line: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
+from compactdiff.context.text import deferred
 from compactdiff.facts.mentions import Mentions
 from compactdiff.facts.tools import Step
 from compactdiff.facts.tools.shapes import decoded
@@ -13,15 +14,15 @@ from compactdiff.text.cues import DONT
 from compactdiff.text.sentences import sentences
 from compactdiff.text.terms import terms
 
-_TOOL_NAME = re.compile(r"(?i)todo|to_do|task|plan|checklist")
+_TOOL_NAME = deferred(r"(?i)todo|to_do|task|plan|checklist")
 _LIST_KEYS = ("todos", "plan", "tasks", "items", "steps", "todoList")
 _TEXT_KEYS = ("content", "step", "subject", "title", "task", "text", "description")
 _ID_KEYS = ("taskId", "task_id", "id")
 _CLOSED = frozenset(
     {"completed", "complete", "done", "cancelled", "canceled", "deleted", "skipped", "closed"}
 )
-_NEW_ID = re.compile(r'#(\w+)|"id": ?"?([\w-]+)')
-_CALLS_OFF = re.compile(
+_NEW_ID = deferred(r'#(\w+)|"id": ?"?([\w-]+)')
+_CALLS_OFF = deferred(
     rf"""(?:^|[,.;:!]\ |\b(?:let['’]s|just|please|so|actually|wait|ok)\ )
         (?:forget(?:\ about)?|never\ ?mind|scrap|scratch|abandon|shelve|park|skip|ditch|cancel|drop
           |hold\ off(?:\ on)?

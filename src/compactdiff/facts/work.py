@@ -9,7 +9,7 @@ from typing import Literal
 from compactdiff.context.fact import Fact
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.message import Message, Role
-from compactdiff.context.text import shorten
+from compactdiff.context.text import deferred, shorten
 from compactdiff.facts.mentions import Mentions, has_any, own_words, prose_lines
 from compactdiff.facts.todos import add_tool_todos, todo_key
 from compactdiff.facts.tools import Step, telling_line, tool_steps
@@ -79,9 +79,9 @@ _LEFT = (
     r"|still (?:open|missing|needed|pending)|what remains|next steps?"
     r"|剩余(?:工作|任务)|待(?:完成|处理)|下一步(?:计划)?"
 )
-_LABEL = re.compile(rf"(?i)[#*\s-]{{0,8}}(?:(?P<mark>{_MARK})|{_LEFT})\**(?:[:：]\**\s*(?P<rest>.*)|\s*)")
-_BOX = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])?\s?\[([ xX])\] ")
-_STATEMENT = re.compile(
+_LABEL = deferred(rf"(?i)[#*\s-]{{0,8}}(?:(?P<mark>{_MARK})|{_LEFT})\**(?:[:：]\**\s*(?P<rest>.*)|\s*)")
+_BOX = deferred(r"\s*(?:[-*+]|\d{1,3}[.)])?\s?\[([ xX])\] ")
+_STATEMENT = deferred(
     r"""(?ix)\b(?:(?:I|we)(?:['’]ll|\ will)?\ still\ (?:need|have)\ to
       | still\ (?:needs?|has|have)\ to\ be\ \w+(?:ed|en|ne)\b | remains?\ to\ be\ (?:done|\w+ed|written)
       | (?:I|we)\ have(?:n['’]t|\ not)\ (?:yet\ \w+|(?:\S+\ ){1,8}yet\b)
@@ -90,7 +90,7 @@ _STATEMENT = re.compile(
     | (?:我|我们|^)(?:还需要?|还得|之后还要|稍后还?要|还剩下?)(?!什么|其他|别的|注意|考虑|说明|您|你)
     | (?:尚未|还没有?)(?:实现|完成|写|做|改|修|加|测|部署|迁移|处理) | 待(?:实现|完成|修复)"""
 )
-_NOT_WORK = re.compile(
+_NOT_WORK = deferred(
     r"(?i)[?？:：]\**$|^\W*(?:if|when|none|nothing)\b|^[\W\d]*(?:\d|$)|^如果|^无$|[吗呢][。]?$|✅|~~"
 )
 _LONGEST_LINE = 2000
@@ -178,14 +178,14 @@ _DECISION_CUES = (
     *("决定", "决策", "选", "用", "放弃", "排除", "行不通", "不可行"),
 )
 _WE = r"\b(?:I|we)(?:['’](?:ve|m|re|ll)|\ (?:have|am|are|will))?(?:\ (?:also|therefore|now|just))?"
-_DECLARED = re.compile(
+_DECLARED = deferred(
     rf"""(?ix){_WE}\ (?:decided|chose|chosen|opted|settled\ on|(?:go|going|went)\ with|ruled\ out|rejected)\b
     | ^(?:decided\ (?:to|on|against)|chose|opted\ (?:for|to)|(?:going|went|let['’]s\ go)\ with|ruled\ out)\ \S
     | ^\W{{0,2}}(?:design\ |final\ )?(?:decision|决定|决策)\W{{0,2}}[:：]\W{{0,3}}\w
     | (?:我们?|最终|最后|^|[，,]\ ?)(?:已经?|最终)?
       (?:决定(?!了?(?:性|因素|权|于))|选定|选择了|选用|放弃了?|排除了)"""
 )
-_CHOICE = re.compile(
+_CHOICE = deferred(
     rf"""(?ix)(?<!since\ )(?<!because\ )(?<!that\ )(?:{_WE}|^let['’]s)
       \ (?:deliberately\ |intentionally\ )?(?:not\ |won['’]t\ |didn['’]t\ |did\ not\ )?
       (?:us(?:e|ed|ing)|ke(?:ep|pt|eping)|switch(?:ed|ing)?\ (?:to|from)|stick(?:ing)?\ with|stor(?:e|ed|ing)
@@ -193,30 +193,30 @@ _CHOICE = re.compile(
     | ^the\ (?:right|best|better|cleanest|simplest|safest|correct)\ (?:approach|fix|solution|option)\ is\ to\b
     | (?:我们?|^|[，,])(?:将|会|就)?(?:采用|改用|使用|选择|不用|用(?![户于来途法例量]))"""
 )
-_GROUNDS = re.compile(
+_GROUNDS = deferred(
     r"(?i)\b(?:because|since|to avoid|deliberately|intentionally)\b|因为|由于|以免|以避免|原因是"
 )
-_CONTRAST = re.compile(r"(?i)\b(?:instead of|rather than)\b|而不是|而非")
-_DEAD_END = re.compile(
+_CONTRAST = deferred(r"(?i)\b(?:instead of|rather than)\b|而不是|而非")
+_DEAD_END = deferred(
     r"(?i)\b(?:(?:won['’]t|will not|wouldn['’]t) (?:work|scale)"
     r"|is(?:n['’]t| not) (?:an option|viable|feasible))\b"
     r"|行不通|不可行"
 )
-_TRIED = re.compile(r"(?i)\b(?:I|we) tried \S.{3,160}\bbut\b")
-_UNSETTLED = re.compile(
+_TRIED = deferred(r"(?i)\b(?:I|we) tried \S.{3,160}\bbut\b")
+_UNSETTLED = deferred(
     r"(?i)[?？]\W*$|^\W*(?:if|unless|once|when|whether|option)\b|\b(?:if we|if I|let me|maybe|might|could)\b"
     r"|如果|可以|是否|建议|还没|尚未|让我"
 )
 # Choosing how to look at something settles nothing about the work.
-_LOOKING = re.compile(
+_LOOKING = deferred(
     r"(?i)\b(?:to|and|I['’]m|I['’]ll) "
     r"(?:check|look|inspect|read|search|find|see|verify|confirm|wait|poll)(?:ing)?\b"
     r"|\b(?:use|using) (?:the )?(?:\S+ )?(?:tool|skill|grep|rg)\b|查看|搜索|看看"
 )
-_CHOSEN = re.compile(
+_CHOSEN = deferred(
     r"(?i)(?:\b(?:use|using|with|chose|on|switch(?:ing)? to) |[用择]了? ?)(?:the |an? )?`?([\w.-]*\w)", re.A
 )
-_DROPPED = re.compile(
+_DROPPED = deferred(
     r"(?i)(?:(?:instead of|rather than|switch(?:ing|ed)? from|ruled out|against) "
     r"|(?:而不是|而非|放弃|不用)了? ?)"
     r"(?:the |an? )?`?([\w.-]*\w)",
@@ -279,7 +279,7 @@ def _weight(sentence: str) -> float:
 
 # What went wrong in tool calls, and whether it still stands.
 
-_FILTERS = re.compile(r" 2>&1| \| ")
+_FILTERS = deferred(r" 2>&1| \| ")
 
 
 def _find_errors(messages: Sequence[Message], steps: Sequence[Step], progress: Progress) -> list[Fact]:

@@ -2,6 +2,8 @@
 
 import re
 
+from compactdiff.context.text import deferred
+
 # Parts of patterns, which hold in verbose ones too.
 NOT = r"(?:not|cannot|\w\w++(?<=n)['’]t)"
 DONT = r"(?:do\ not|don['’]?t)"
@@ -22,14 +24,14 @@ _ADMITS = (
 _SECOND_THOUGHTS = r"^\W*(?:(?:oh|no|ok|hmm|sorry|wait)\W+)*(?:actually\b|wait[,.!])|^\W*(?:不对|等等)[，,]"
 _DATE = r"\d{4}[-/年]\d\d?[-/月]\d\d?日?|\d\d? [A-Z][a-z]{2,8},? \d{4}|[A-Z][a-z]{2,8} \d\d?,? \d{4}"
 
-ADMITS = re.compile(_ADMITS, re.IGNORECASE)
-TAKES_BACK = re.compile(f"{_ADMITS}|{_SECOND_THOUGHTS}", re.IGNORECASE)
-CHANGE = re.compile(
+ADMITS = deferred(_ADMITS, re.IGNORECASE)
+TAKES_BACK = deferred(f"{_ADMITS}|{_SECOND_THOUGHTS}", re.IGNORECASE)
+CHANGE = deferred(
     rf"{NOT_MID_WORD}(?:{TAKES_BACK.pattern}|\b(?:instead|no longer|anymore|{NOT}\b.* any more\W*$|after all"
     r"|never ?mind|(?:is|are) now|changed? (?:my mind|of plans?)|(?:changed|switched|moved)(?: \w+){0,3} to"
     r"|(?:is|was|got|been|I|we) cancell?ed|called off|postponed|rescheduled)\b"
     r"|其实|改[成为用到在]|换[成到]|搬到|推迟|提前到|取消|不再|算了|不[^\s，。？！,.?!]{1,8}了(?![\w？?]))",
     re.IGNORECASE,
 )
-STAMP = re.compile(rf"\s*[\[(【][^\])】\n]{{0,30}}?({_DATE})[^\])】\n]{{0,30}}[\])】] ?")
+STAMP = deferred(rf"\s*[\[(【][^\])】\n]{{0,30}}?({_DATE})[^\])】\n]{{0,30}}[\])】] ?")
 """As in "[1:56 pm on 8 May, 2023] ". Its group is the day."""

@@ -10,7 +10,7 @@ from compactdiff.audit.failures import Failure, is_cut_off, unusable, unwrapped
 from compactdiff.audit.turns import opening
 from compactdiff.context.findings import FindingCode
 from compactdiff.context.report import Finding
-from compactdiff.context.text import has_chinese, shorten
+from compactdiff.context.text import deferred, has_chinese, shorten
 from compactdiff.facts.declared import is_noise
 from compactdiff.facts.reading import Reading
 from compactdiff.text.sentences import sentences
@@ -33,7 +33,7 @@ _FAILURES: dict[Failure, tuple[FindingCode, str]] = {
     "tool call": ("placeholder-summary", "The summariser called a tool, and that stands in for the summary."),
     "loop": ("placeholder-summary", "The summariser fell into repeating itself."),
 }
-_NOTHING_HAPPENED = re.compile(
+_NOTHING_HAPPENED = deferred(
     r"""\b(?:no|not|\w+n['’]t|without)\ (?:\w+\ ){0,3}?
         (?:conversation|messages?|history|context|content|goals?|tasks?|requests?|work|progress|discussion)\b
     | \bnothing\ (?:has|was|is|to|yet)\b
@@ -43,17 +43,17 @@ _NOTHING_HAPPENED = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _USER = r"(?:\b(?:the\ )?user(?:['’]s)?\b|用户)"
-_QUOTES_THE_USER = re.compile(
+_QUOTES_THE_USER = deferred(
     rf"""{_USER}(?:(?:\ \w+){{0,2}}\ (?:said|says|wrote|asked|replied|stated|requested|words|message|request)
         | 的?(?:原话|说|表示|回复|要求|请求|提出))?\W{{0,3}}(?:[:：,]|(?<=said)|(?<=说))[\s*]{{0,4}}
     (?:"([^"]{{12,600}})"|“([^”]{{6,600}})”|「([^」]{{6,600}})」)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_ORDERS = re.compile(
+_ORDERS = deferred(
     rf"{_USER}[^.。]{{0,40}}?(?:\b(?:ask|request|instruct|want|told|said|requir)|要求|请求|指示|希望|让)",
     re.I,
 )
-_SUMMARISING = re.compile(
+_SUMMARISING = deferred(
     r"""\b(?:summary\ of|summari[sz]e)\ (?:this|the|our)\ (?:\w+\ )?(?:conversation|session|chat)
     | \b(?:text[\ -]only|only\ (?:in\ |with\ )?(?:plain\ )?text)\b
     | \b(?:not|no|without)\ (?:\w+\ ){0,3}tools?\b
@@ -61,8 +61,8 @@ _SUMMARISING = re.compile(
     | 不[^，。]{0,4}(?:调用|使用)(?:任何)?工具""",
     re.IGNORECASE | re.VERBOSE,
 )
-_ON_SUMMARISING = re.compile(r"summar|recap|hand-?off|compact|tool|text|总结|摘要|概括|交接|工具|文本", re.I)
-_APPROVES = re.compile(
+_ON_SUMMARISING = deferred(r"summar|recap|hand-?off|compact|tool|text|总结|摘要|概括|交接|工具|文本", re.I)
+_APPROVES = deferred(
     rf"""{_USER}(?:\ (?:has|have|had|also|then|\w+ly))*
         \ (?:approved|agreed|authori[sz]ed|consented|confirmed|okayed|signed\ off
           | gave\ (?:the\ |their\ )?(?:go-ahead|green\ light|permission|approval))\b
@@ -70,17 +70,17 @@ _APPROVES = re.compile(
     | 用户(?:已经?|也|还|明确)*(?:同意|批准|授权|确认|允许)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NOT_YET = re.compile(
+_NOT_YET = deferred(
     r"\b(?:if|once|until|unless|when|whether|not|no)\b|如果|是否|[等待未没]|一旦", re.IGNORECASE
 )
-_PROPOSES = re.compile(r"[?？]\W*$|\b(?:I|we) (?:can|could)\b|可以|要不|建议", re.IGNORECASE)
-_YES = re.compile(
+_PROPOSES = deferred(r"[?？]\W*$|\b(?:I|we) (?:can|could)\b|可以|要不|建议", re.IGNORECASE)
+_YES = deferred(
     r"""\b(?:y|yes|yeah?|yep|yup|ok(?:ay)?|k|sure|fine|alright|agreed?|approved?|lgtm|proceed|please|pls|go|do|good
         | great|perfect|let['’]?s|correct|right|why\ not|no\ (?:problem|objection|worries))\b
     | 👍 | (?<![不没])(?:好|行|可以|同意|嗯|对(?!了)|是的) | 没问题 | 就[这按] | 吧""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NO = re.compile(
+_NO = deferred(
     r"\W*(?:no(?! (?:problem|objection|worries))|nope|nah|not|don['’]?t|do not|wait)\b|\W*先?[不别](?!错)",
     re.I,
 )

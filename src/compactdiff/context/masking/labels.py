@@ -4,6 +4,7 @@ import re
 
 from compactdiff.context.masking.scanner import GAP, LINE_BREAK, OPENING_QUOTE, QUOTE, Scanner, Shape, Span
 from compactdiff.context.masking.values import is_code_name, is_placeholder, is_plain_word, looks_random
+from compactdiff.context.text import deferred
 
 # The ways in which a value is joined to its label. A file viewer or a diff may mark each line.
 _NEXT_LINE = rf"(?:{LINE_BREAK}(?:{GAP}\d{{1,6}}(?:[→\t|:-]|\\++t))?(?:[-+\#>](?=\s))?{GAP})"
@@ -48,23 +49,21 @@ _TOKENS = "secret token key credential authorization auth signature sig jwt salt
 _TOKENS += " 密钥 秘钥 私钥 令牌 凭证 密鑰 金鑰"
 
 # A password may go on past a comma or bracket, unless the next setting starts there.
-_REST_OF_WORD = re.compile(
-    r"(?:[,;()\[\]{}<>](?![\w.-]{1,40}[=:]|/)[\w!#-&*+./:=?@^|~-]{1,40}){0,8}", re.ASCII
-)
-_CLAUSE_END = re.compile(r"""[ \t]*(?:$|[\n\r"'`\\,.!，。；！}]|\#|</|(?:and|so|but|please)\b|请|别|不要)""")
-_LINE_END = re.compile(r"""(?:\\*["'])?,?[ \t]*(?:$|[\n\r";)]|\\+[rn])""")
-_PATH_OR_FLAG = re.compile(r"--|~/|https?:|\.{0,2}/?[a-z.]{2,}/[a-z0-9_.-]+(?:/|\.[a-z]+$)")
-_NAME_END = re.compile(r"(?:\\[nrt])?+([\w.?&-]*)$", re.ASCII)
-_SETS = re.compile(r"""(?:\b(?:ENV|ARG|setx|setenv|set|define) |(?i:define|set|put)\w*\( ?\\*["'])$""")
-_GUARDED = re.compile(
+_REST_OF_WORD = deferred(r"(?:[,;()\[\]{}<>](?![\w.-]{1,40}[=:]|/)[\w!#-&*+./:=?@^|~-]{1,40}){0,8}", re.ASCII)
+_CLAUSE_END = deferred(r"""[ \t]*(?:$|[\n\r"'`\\,.!，。；！}]|\#|</|(?:and|so|but|please)\b|请|别|不要)""")
+_LINE_END = deferred(r"""(?:\\*["'])?,?[ \t]*(?:$|[\n\r";)]|\\+[rn])""")
+_PATH_OR_FLAG = deferred(r"--|~/|https?:|\.{0,2}/?[a-z.]{2,}/[a-z0-9_.-]+(?:/|\.[a-z]+$)")
+_NAME_END = deferred(r"(?:\\[nrt])?+([\w.?&-]*)$", re.ASCII)
+_SETS = deferred(r"""(?:\b(?:ENV|ARG|setx|setenv|set|define) |(?i:define|set|put)\w*\( ?\\*["'])$""")
+_GUARDED = deferred(
     r"(?:api|access|secret|private|auth|signing|encryption|master|license|account|app|subscription|shared)"
     r"[-_ ]?key|(?:api|access|auth|refresh|session|bearer|bot)[-_ ]?token|secret|[^\x00-\x7f]"
 )
-_PUBLIC = re.compile(
+_PUBLIC = deferred(
     r"(?:public|publishable|pub|page|next|continuation|cache|idempotency|primary|foreign|partition|sort|max)"
     r"[-_ ]?(?:key|token)|public"
 )
-_DESCRIBES = re.compile(
+_DESCRIBES = deferred(
     r"(?:id|name|file|path|dir|ur[il]|arn|ref|type|env|var|header|field|prefix|pattern|regex|format|version"
     r"|alg\w*|method|mode|policy|provider|endpoint|host|user|email|label|hint|error|message|length|size|count"
     r"|ttl|time\w*|date|expir\w*|[-_]at|hash|digest|fingerprint|encrypted|sha\d*|stdin)s?$",
@@ -205,8 +204,8 @@ _BESIDE = Shape(
     _CUES, rf"(?x){_LABEL}{_QUALIFIER}(?:{_JOINED}|(?=[ \t]|\\++t)|(?<=[^\x00-\x7f])){GAP}{_VALUE}", _secret
 )
 _LONGEST_ROW = 1000
-_ROW = re.compile(rf"((?:[^\n\r\\]|\\++[^nr]){{0,{_LONGEST_ROW}}}+)(?:{LINE_BREAK}|\Z)")
-_HEADER = re.compile(r"""(?:\A|\n|\\n|")([^\n"'\\(){}=:]*+)\Z""")
+_ROW = deferred(rf"((?:[^\n\r\\]|\\++[^nr]){{0,{_LONGEST_ROW}}}+)(?:{LINE_BREAK}|\Z)")
+_HEADER = deferred(r"""(?:\A|\n|\\n|")([^\n"'\\(){}=:]*+)\Z""")
 
 
 class _Column(Shape):

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from compactdiff.context.masking.scanner import START, Scanner, Shape, Span
+from compactdiff.context.text import deferred
 
-_MAILBOX = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[a-z])?+([\w.%+-]*)$", re.ASCII)
-_DIGITS = re.compile(r"[+(\d][\d ().-]{6,}+", re.ASCII)
-_PHONE = re.compile(
+_MAILBOX = deferred(r"(?:\\u[0-9a-fA-F]{4}|\\[a-z])?+([\w.%+-]*)$", re.ASCII)
+_DIGITS = deferred(r"[+(\d][\d ().-]{6,}+", re.ASCII)
+_PHONE = deferred(
     rf"""{START}(?<![./+=\#-])(?:
         \+[1-9]\d{{0,2}}[ .-]?(?:\(\d{{1,4}}\)[ .-]?)?\d(?:[ -]?\d){{6,11}}
       | (?:\+?1[ .-])?(?:\(\d{{3}}\)\ ?\d{{3}}[ .-]|\d{{3}}-\d{{3}}-|\d{{3}}\.\d{{3}}\.)\d{{4}}
@@ -16,10 +17,10 @@ _PHONE = re.compile(
     )(?!\w|[.-]\d)""",
     re.VERBOSE | re.ASCII,
 )
-_PHONE_LABEL = re.compile(r"(?i)(?:phone|mobile|\btel|电话|手机)(?:[ _]?number|号码?)?(?: is|是|为)?\W{0,5}$")
-_LABELLED_PHONE = re.compile(r"\d(?:[ -]?\d){6,14}(?![\w.-]?\d|\w)", re.ASCII)
+_PHONE_LABEL = deferred(r"(?i)(?:phone|mobile|\btel|电话|手机)(?:[ _]?number|号码?)?(?: is|是|为)?\W{0,5}$")
+_LABELLED_PHONE = deferred(r"\d(?:[ -]?\d){6,14}(?![\w.-]?\d|\w)", re.ASCII)
 _ACCOUNT = r"(?!(?:Shared|Public|Default)\b)[\w-]++(?:\.[\w-]++)*+"
-_HOME = re.compile(
+_HOME = deferred(
     rf"""{START}(?<![.~])(?:
         [A-Za-z]:(?:\\+|/)[Uu]sers(?:\\+|/)(?:\w+\ \w+(?=[\\/])|{_ACCOUNT})
       | (?:/mnt/[a-z]|/[a-z]|/var)?/(?:Users|home)/{_ACCOUNT}

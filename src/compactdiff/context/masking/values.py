@@ -2,18 +2,20 @@
 
 import re
 
-_PLACEHOLDER = re.compile(
+from compactdiff.context.text import deferred
+
+_PLACEHOLDER = deferred(
     r"""\[secret\]|\$[{(]|\$(?-i:[A-Z_\d]+|[A-Za-z_]+)$|\$env:|[<{]|\#\{
     |%[a-z(]\w*\)?s?%?$|\[[\w ]*\]$|\W*$|x{3,}$
     |.{0,12}(?:\.\.\.|…|\*{3})|your[-_ ]|(?:redacted|placeholder|pass(?:word)?|pwd|secret|token|key)$""",
     re.VERBOSE | re.IGNORECASE,
 )
-_CODE_NAME = re.compile(
+_CODE_NAME = deferred(
     r"[&*!@:]?(?:[A-Za-z_]\w*+(?:(?:\??\.|::|->)[A-Za-z_]\w*+)+|[A-Za-z]*(?:_[A-Za-z]+)+"
     r"|[A-Z]?[a-z]{2,14}\d{0,5}(?:[A-Z]{1,5}[a-z]{2,14}\d{0,3})+(?<!\d)[A-Z]{0,4})[!?]?",
     re.ASCII,
 )
-_PLAIN_WORD = re.compile(
+_PLAIN_WORD = deferred(
     r"""[a-z-]+(?:ed|ing|ly|[ai]ble|ive|ous|less|ful|tion|ment|ory)
     |(?:str|string|text|varchar|bytes?|bool|boolean|u?int|[iu]|float|number|any|object|char|utf-?|base|sha-?)\d*
     |true|false|null|none|nil|undefined|unknown|yes|no|not|on|off|ok|okay|fine|good|bad|wrong|right|(?:in)?correct
