@@ -71,7 +71,7 @@ def unpack(file: BinaryIO, name: str, size: int, limit: int | None = None) -> tu
     elif size > MAX_BYTES and limit is None:
         raise _too_large(name)
     else:
-        return file.read(limit or -1), False
+        return file.read(limit or size or -1), False  # With no size, all is copied to join it to the buffer.
 
     ceiling = min(MAX_BYTES, max(_ALWAYS_UNPACKED, size * MAX_EXPANSION))
     unpacked = bytearray()
