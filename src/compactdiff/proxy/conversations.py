@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from compactdiff.context.ids import original_id
 from compactdiff.formats.requests.exchanges import read_reply
 from compactdiff.formats.requests.sorter import SideCall, new_name
 from compactdiff.integrations.clients.exchange import Body, Exchange, id_of
@@ -15,7 +16,6 @@ from compactdiff.integrations.watching.strand import Strand
 from compactdiff.monitor.faults import Faults
 from compactdiff.proxy.wire import Incoming
 from compactdiff.store import Store
-from compactdiff.store.originals import original_id
 from compactdiff.store.store import swap_states
 
 _STATE = "proxy claims"

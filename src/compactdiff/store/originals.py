@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.context.ids import original_id as original_id
+from compactdiff.context.ids import original_id
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
 from compactdiff.store.database import Transaction, within
 from compactdiff.store.encoding import decode, encode, iso_time
