@@ -2,7 +2,9 @@
 
     python benchmarks/select_quality.py FOLDER [--embeddings]
 
-FOLDER holds the sources, each under the name of its section. docs/select.md lists them.
+FOLDER holds the sources, each under the name of its section. Go, Rust and Java are Debian 12's source
+packages; TypeScript is `src/` of @tanstack/query-core 5, @trpc/server 10, immer 10 and zod 3.25.
+The model that wrote the ranking wrote the queries too, from lists of file names and before any search.
 """
 
 import sys

@@ -1,4 +1,4 @@
-# Alert rules for Prometheus: list this file under `rule_files`. docs/monitoring.md defines each metric.
+# Alert rules for Prometheus: list this file under `rule_files`. See docs/production/monitoring.md.
 #
 # A gauge holds its value until the next compaction, so each alert ends an hour after the one that caused it.
 groups:

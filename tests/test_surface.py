@@ -8,6 +8,7 @@ import os
 import re
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import msgspec
 
@@ -76,6 +77,17 @@ def test_the_surface_is_the_snapshot():
         SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(surface)), encoding="utf-8")
     else:
         assert sorted(surface - promised) == [], "these are new; see the top of this file"
+
+
+def test_what_a_released_manual_named_is_still_there():
+    names = """
+        context.masking:find_secrets context.masking:mask_secrets context.masking:redact
+        context.message:Message curate.peeking:card store:open_store store.recall_tool:RecallTool
+        facts.details:find_details facts.instructions:find_instructions facts.work:find_work
+        integrations.clients:CompactionMiddleware integrations.clients:PutBackMiddleware
+        integrations.clients:Watcher
+    """
+    assert all(callable(resolve_name(f"compactdiff.{name}")) for name in names.split())
 
 
 def test_the_stub_has_every_public_name():

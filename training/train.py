@@ -1,6 +1,11 @@
 """Train the ranker on real messages, and on the model-written sentences beside this file.
 
-The same data always gives the same weights. It needs scikit-learn.
+The real ones were typed to coding agents in 18 public repositories (MIT and Apache-2.0), and are
+model-labelled. Only the weights ship. Few are Chinese, which is why the written sentences are added;
+never model one of those on a scored set.
+
+Train again after any change to the ranker's features. The same data always gives the same weights.
+It needs scikit-learn.
 """
 
 import argparse

@@ -48,4 +48,7 @@ def _first_tables(dialect: Dialect) -> list[str]:
 
 
 MIGRATIONS: list[Migration] = [_first_tables]
-"""Only ever added to: stores exist that have had each one as it stands."""
+"""Only ever added to: stores exist that have had each one as it stands.
+
+With a new one, add dumps of its version to tests/fixtures/store, and keep the old ones opening.
+"""
