@@ -79,7 +79,7 @@ def findings():
 
 def keys():
     yield "# Every setting"
-    yield "[Settings](../start/settings.md) says where they are read from. Keys are shown with their defaults."
+    yield "[Settings](../start/settings.md) says where they are read from. Each is shown with its default."
     yield keys_of(settings.Settings)
     for field in types.type_info(settings.Settings).fields:
         if section := section_of(field.type):
