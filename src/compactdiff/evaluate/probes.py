@@ -1,4 +1,7 @@
-"""Ask a model about a keyword on the full and on the compacted context, and have a model grade it."""
+"""Ask a model about a keyword on the full and on the compacted context, and have a model grade it.
+
+A search for the keyword would not do, as "I don't know KT-4821" holds it too.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

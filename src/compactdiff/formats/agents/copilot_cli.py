@@ -23,6 +23,7 @@ _ANSWER_OPENINGS = ("User selected: ", "User responded: ")
 _SUMMARY = "Here is a summary of the prior context:\n<summary>\n{}\n</summary>"
 _CUT = "...<truncated>..."
 # How many prompts, of how many characters together, are quoted beside a summary: all, or else both ends.
+# Found by resuming release 1.0.102 on made-up logs.
 _ALL, _FIRST, _LAST = (20, 30_000), (3, 6_000), (16, 24_000)
 _REBUILT = "The log does not list the prompts that were kept; they were worked out by Copilot CLI's own rule."
 _TRUNCATED = "Copilot CLI also left messages out of some requests, and the log does not say which."
