@@ -24,7 +24,7 @@ _METHOD = "lexical"
 
 
 class LexicalJudge:
-    """Decides by words, their synonyms and the grammar around them. See docs/judges.md."""
+    """Decides by words, their synonyms and the grammar around them."""
 
     name = _METHOD
 
