@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import threading
+from pathlib import Path
 
 import pytest
 from mock_model import MockModel
@@ -258,3 +259,19 @@ def test_the_list_and_scan_use_a_models_reading_once_it_exists_and_call_none(cat
     with MockModel(json.dumps({"statements": [statement]})) as mock:
         diff(log, config=Settings(judge="chat", model=mock.settings()))
         assert (shown(), len(mock.requests)) == ((True, True), 2)
+
+
+def test_the_list_is_not_headed_as_harmless_when_turns_are_gone(catalog, folder):
+    log = Path(SAMPLE).read_text(encoding="utf-8")
+    for rule in (
+        "Never touch billing.sql",
+        "never touch billing.sql",
+        "Always keep the nightly dumps for 35 days",
+    ):
+        log = log.replace(rule, "Hello")
+    (folder / "log.jsonl").write_text(log, encoding="utf-8")
+    entries = list(refreshed(catalog))
+    assert (
+        pages._headline(catalog.listing, entries, entries)
+        == "1 of 1 compacted session lost some of what you said."
+    )

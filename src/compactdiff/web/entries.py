@@ -47,6 +47,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     tone: str | None = None
     headline: str | None = None
     lost: int = 0
+    has_lost_turns: bool = False
     worst_loss: str | None = None
     warnings: tuple[str, ...] = ()
     version: str = ""
@@ -87,6 +88,7 @@ def with_report(entry: Entry, report: Report, observations: Sequence[Observation
         tone=losses.tone if losses else None,
         headline=losses.headline if losses else None,
         lost=len(lost),
+        has_lost_turns=any(compaction.lost_turns for compaction in report.compactions[-1:]),
         worst_loss=lost[0].text + wording.about(lost[0]) if lost else None,
         warnings=report.warnings,
         version=f"{entry.version}.{len(report.compactions)}.{findings}.{len(report.warnings)}",

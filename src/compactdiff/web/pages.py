@@ -141,6 +141,8 @@ def _headline(listing: Listing, entries: Sequence[Entry], counted: Sequence[Entr
     total = wording.count(len(counted), "compacted session")
     if losers := sum(entry.tone == "bad" for entry in counted):
         return f"{losers:,} of {total} lost an instruction."
+    if forgetful := sum(entry.has_lost_turns for entry in counted):
+        return f"{forgetful:,} of {total} lost some of what you said."
     if counted:
         return f"No instruction is known to be lost in {total}."
     if listing.unread != 0:
