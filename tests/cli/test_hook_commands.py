@@ -193,3 +193,10 @@ def test_doctor_finds_logs_hooks_and_stale_paths(command, home, monkeypatch):
     assert checks["Claude Code"]["remedy"] == "run: compactdiff hook install claude-code"
     assert checks["pi"]["text"].endswith("src/.pi/extensions/compactdiff.js")
     assert checks["Codex"]["is_problem"] and "a Python that is gone" in checks["Codex"]["text"]
+
+
+def test_installing_shows_the_change_to_settings_and_only_names_our_own_files(command):
+    rehearsed = command("hook", "install", "claude-code", "--dry-run").out
+    installed = command("hook", "install", "claude-code").out
+    assert "async function" in rehearsed and "async function" not in installed
+    assert '+    "PreCompact"' in installed and "hooks/mod.js\n" in installed

@@ -93,7 +93,10 @@ def _change(name: str, arguments: Namespace) -> None:
         output.notice(f"{hook} is {'already' if installs else 'not'} installed in {installation.path}.")
         return
     for change in changes:
-        sys.stdout.write(render_change(change.path, change.old, change.new, output.screen()))
+        if change.is_our_file and not arguments.dry_run:
+            print(harmless(f"{'Removing' if change.new is None else 'Writing'} {change.path}"))
+        else:
+            sys.stdout.write(render_change(change.path, change.old, change.new, output.screen()))
     sys.stdout.flush()
     if arguments.dry_run:
         output.notice("Nothing was changed.")

@@ -7,6 +7,8 @@ from pathlib import Path
 from compactdiff.context.errors import InputError
 from compactdiff.formats.writing import unwritable, write_whole
 
+MARK = "Written by `compactdiff hook install`"
+
 
 @dataclass(frozen=True)
 class Change:
@@ -15,6 +17,11 @@ class Change:
     path: Path
     old: str | None
     new: str | None
+
+    @property
+    def is_our_file(self) -> bool:
+        """Whether it only adds or removes a whole file of ours."""
+        return None in (self.old, self.new) and MARK in (self.old or self.new or "")
 
 
 def read_text(path: Path) -> str | None:
