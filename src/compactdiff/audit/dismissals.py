@@ -13,10 +13,11 @@ import msgspec
 
 from compactdiff.audit.case import Case
 from compactdiff.audit.lineage import fact_id
-from compactdiff.config.loading import home_folder
+from compactdiff.config.loading import home_folder, private_folder
 from compactdiff.context.errors import InputError
 from compactdiff.context.fact import Fact, FactKind
 from compactdiff.context.report import JudgedFact
+from compactdiff.formats.discovery import repository_of
 from compactdiff.formats.writing import write_whole
 from compactdiff.text.quotations import find_quotation
 from compactdiff.text.records import GAP
@@ -100,7 +101,7 @@ def project_of(folder: str | None) -> str:
     with suppress(OSError, ValueError):
         start = Path(os.path.realpath(folder or os.curdir))
         if start.is_dir():
-            return str(next((each for each in (start, *start.parents) if (each / ".git").exists()), start))
+            return str(repository_of(start))
     return folder or ""
 
 
@@ -115,7 +116,7 @@ def every_line() -> list[Line]:
 
 def save(lines: Iterable[Line]) -> None:
     with suppress(OSError):  # Writing will say why.
-        home_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_folder()
     write_whole(_path(), msgspec.json.format(msgspec.json.encode(_File(lines=list(lines)))) + b"\n")
 
 

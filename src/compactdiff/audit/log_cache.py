@@ -9,7 +9,7 @@ from zstandard import ZstdDecompressor
 
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.audit.recall import Fate, Recalled, Spot, recalled
-from compactdiff.config.loading import home_folder
+from compactdiff.config.loading import private_folder
 from compactdiff.context.message import Message
 from compactdiff.store.database import Row, StoreError
 from compactdiff.store.encoding import decode
@@ -133,10 +133,7 @@ class IndexedLogs(Archive):
 
 def cache_file(masking: Masking) -> Path | None:
     try:
-        home = home_folder()
-        folder = home / "cache" / "logs"
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = private_folder("cache", "logs")
         for path in folder.glob("*.sqlite*"):
             if f".v{_VERSION}." not in path.name:
                 path.unlink(missing_ok=True)

@@ -25,7 +25,6 @@ from compactdiff.audit.recall import Results, later_of, masked, originals_of, re
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
-from compactdiff.formats.discovery import default_logs
 from compactdiff.formats.logs import read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.store.database import Row, StoreError, Transaction
@@ -286,12 +285,6 @@ class LogIndex:
                 if is_wanted(session):
                     chosen.setdefault(digest, (key, session))
         return IndexedLogs(self._reader, dict(chosen.values()), self._masking)
-
-
-def project_logs(cwd: Path) -> tuple[Path, list[Path]]:
-    """The project, which is the repository if there is one, and the logs filed under it or this folder."""
-    root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
-    return root, list(dict.fromkeys(path for folder in {cwd, root} for path in default_logs(folder)))
 
 
 def _stamp(path: str) -> str:

@@ -7,13 +7,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from compactdiff.audit.log_index import LogIndex, project_logs
+from compactdiff.audit.log_index import LogIndex
 from compactdiff.audit.privacy import Mask
 from compactdiff.audit.recall import Results, models_of, passages_of, recall_from_log, recall_from_store
 from compactdiff.cli import options, output, store_options
 from compactdiff.config.loading import load_settings
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import CompactdiffError, InputError
+from compactdiff.formats.discovery import project_logs
 from compactdiff.render import wording
 from compactdiff.render.json import render_json
 from compactdiff.render.originals import render_passages

@@ -67,6 +67,14 @@ def home_folder() -> Path:
     return Path(home_path())
 
 
+def private_folder(*parts: str) -> Path:
+    """The home folder, or one below it. If they are missing, both are made for their owner alone."""
+    folder = home_folder().joinpath(*parts)
+    for each in (home_folder(), folder):
+        each.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
 def _named_settings(path: Path) -> Table:
     """A strategy's file lies beside the settings that name it, wherever the command is run."""
     table = _checked(_read(path, named=True), path)

@@ -22,6 +22,17 @@ def default_logs(cwd: Path | None = None) -> list[Path]:
     return sorted(paths, key=lambda path: (-_last_written(path), path))
 
 
+def repository_of(folder: Path) -> Path:
+    """The root of the repository that holds it, or else the folder itself."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+
+
+def project_logs(cwd: Path) -> tuple[Path, list[Path]]:
+    """The project, which is the repository if there is one, and the logs filed under it or this folder."""
+    folders = dict.fromkeys([cwd, root := repository_of(cwd)])
+    return root, list(dict.fromkeys(path for folder in folders for path in default_logs(folder)))
+
+
 def files_below(folder: Path) -> Iterator[Path]:
     for directory, subfolders, names in os.walk(folder):
         subfolders[:] = sorted(set(subfolders) - _NO_LOGS_INSIDE)
@@ -35,9 +46,8 @@ def files_below(folder: Path) -> Iterator[Path]:
 
 def newest_session(cwd: Path, *, compacted: bool = True) -> Session:
     """The newest session that was run in this folder, or else at its repository's root."""
-    root = next((folder for folder in cwd.parents if (folder / ".git").exists()), cwd)
     unread: list[str] = []
-    for folder in dict.fromkeys([cwd] if (cwd / ".git").exists() else [cwd, root]):
+    for folder in dict.fromkeys([cwd, repository_of(cwd)]):
         if session := _newest_in(folder, unread, compacted):
             return replace(session, warnings=(*session.warnings, *unread))
     raise _not_found(
@@ -47,11 +57,10 @@ def newest_session(cwd: Path, *, compacted: bool = True) -> Session:
 
 def project_sessions(cwd: Path, unread: list[str]) -> Iterator[Session]:
     """Those run in this folder or at its repository's root, the last written first, without subagents."""
-    root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
-    folders = dict.fromkeys([cwd, root])
-    for path in dict.fromkeys(path for folder in folders for path in default_logs(folder)):
+    root, logs = project_logs(cwd)
+    for path in logs:
         for session in _sessions(path, unread):
-            if session.parent is None and any(_ran_in(session, folder, path) for folder in folders):
+            if session.parent is None and any(_ran_in(session, folder, path) for folder in {cwd, root}):
                 yield session
 
 

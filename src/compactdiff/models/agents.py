@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from compactdiff.config.loading import home_folder
+from compactdiff.config.loading import private_folder
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import one_line, shorten
 from compactdiff.models.chat import ChatModel
@@ -67,7 +67,7 @@ def _ask(name: str, path: str, timeout: float, prompt: str) -> str:
     advice = f"run {name} by itself, and check that it is logged in and up to date"
     try:
         # Not in /tmp: agents read settings in the folders above theirs, and anyone can write to that one.
-        (home := home_folder().absolute()).mkdir(mode=0o700, parents=True, exist_ok=True)
+        home = private_folder().absolute()
         with tempfile.TemporaryDirectory(prefix="run-", dir=home, ignore_cleanup_errors=True) as scratch:
             (folder := Path(scratch, f"compactdiff-{uuid.uuid4().hex[:12]}")).mkdir()
             output = start(_Run(path, folder, timeout, _OPENING + prompt))

@@ -15,8 +15,10 @@ from typing import Literal
 import msgspec
 
 from compactdiff.audit.case import Case
-from compactdiff.config.loading import home_folder
+from compactdiff.config.loading import home_folder, private_folder
 from compactdiff.context.session import Compaction, Session
+
+_FOLDER = ("cache", "readings")
 
 
 class Saved(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,9 +38,7 @@ def load(case: Case) -> Saved | None:
 
 def save(case: Case, saved: Saved) -> None:
     with suppress(OSError):
-        home_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=_folder(), suffix=".tmp")
+        descriptor, draft = tempfile.mkstemp(dir=private_folder(*_FOLDER), suffix=".tmp")
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(msgspec.json.encode(saved))
@@ -68,7 +68,7 @@ def digest(texts: Iterable[object]) -> str:
 
 
 def _folder() -> Path:
-    return home_folder() / "cache" / "readings"
+    return home_folder().joinpath(*_FOLDER)
 
 
 def _path(case: Case) -> Path:

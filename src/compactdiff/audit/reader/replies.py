@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+import msgspec
 
 from compactdiff.audit.case import Opinion, Told, finding
 from compactdiff.audit.reader.prompts import Shown
@@ -18,6 +20,7 @@ from compactdiff.facts.wording.statement import read
 from compactdiff.models.failures import UnusableReplyError
 from compactdiff.text.quotations import find_quotation, whole_sentences
 
+_Value = TypeVar("_Value")
 _Item = dict[str, str]
 _Kind = Literal["rule", "decision", "request"]
 
@@ -34,14 +37,26 @@ _BY_CHANCE = 24
 """Bytes. So few can stand anywhere, so only the model's word makes them kept."""
 
 
-def usable(mask: Callable[[str], str], reply: str) -> str:
-    """Its JSON alone, masked, and flat. Models wrap it in a fence, or say a word before it."""
-    for start in re.finditer(r'\{\s*"(?:statements|declared|faults)"', reply):
-        with suppress(ValueError, RecursionError):
-            value = json.JSONDecoder(strict=False).raw_decode(reply, start.start())[0]
-            if isinstance(value.get("statements"), list):
-                return json.dumps({key: list(_flat(items, mask)) for key, items in value.items()})
+def json_in(reply: str, keys: Sequence[str], convert: Callable[[dict[str, Any]], _Value]) -> _Value:
+    """The first object that opens with one of `keys`, and that `convert` takes with no ValueError.
+
+    Models wrap their JSON in a fence, or say a word before it.
+    """
+    for start in re.finditer(rf'\{{\s*"(?:{"|".join(keys)})"', reply):
+        with suppress(ValueError, RecursionError, msgspec.MsgspecError):
+            return convert(json.JSONDecoder(strict=False).raw_decode(reply, start.start())[0])
     raise UnusableReplyError("its reply was not the JSON that was asked for; try a more capable model")
+
+
+def usable(mask: Callable[[str], str], reply: str) -> str:
+    """Its JSON alone, masked, and flat."""
+
+    def flat(value: dict[str, Any]) -> str:
+        if not isinstance(value.get("statements"), list):
+            raise ValueError("no list of statements")
+        return json.dumps({key: list(_flat(items, mask)) for key, items in value.items()})
+
+    return json_in(reply, ("statements", "declared", "faults"), flat)
 
 
 def _flat(items: Any, mask: Callable[[str], str]) -> Iterator[_Item]:

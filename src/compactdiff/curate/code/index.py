@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from compactdiff.config.loading import home_folder
+from compactdiff.config.loading import private_folder
 from compactdiff.curate.code.files import SkippedFileError, read_source, walk
 from compactdiff.curate.code.languages import detect_language
 from compactdiff.curate.code.syntax import Definition, definitions
@@ -254,10 +254,7 @@ def _use(path: Location, root: Path, use: Callable[[Index], Answer]) -> Answer:
 def _index_file(root: Path) -> Path | None:
     key = hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
     try:
-        home = home_folder()
-        folder = home / "cache" / "index"
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = private_folder("cache", "index")
         path = folder / f"{key}.v{_VERSION}.sqlite"
         if not path.exists():
             _remove_unused(folder)

@@ -1,19 +1,16 @@
 """Ask a model for a project's rules, and keep only those that its quotations bear out."""
 
-import json
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
 
 import msgspec
 
+from compactdiff.audit.reader.replies import json_in
 from compactdiff.context.text import one_line, shorten, well_formed
 from compactdiff.context.tokens import count_text
 from compactdiff.evaluate.rules.project import Turn
 from compactdiff.evaluate.rules.results import Evidence
 from compactdiff.facts.speakers import typed_lines
-from compactdiff.models.failures import UnusableReplyError
 from compactdiff.text.quotations import find_quotation
 from compactdiff.text.sentences import sentence_spans
 
@@ -91,9 +88,4 @@ class Question:
 
 
 def _decoded(reply: str) -> list[_Rule]:
-    """Models wrap their JSON in a fence, or say a word before it."""
-    for start in re.finditer(r'\{\s*"rules"', reply):
-        with suppress(ValueError, RecursionError, msgspec.MsgspecError):
-            value = json.JSONDecoder(strict=False).raw_decode(reply, start.start())[0]
-            return msgspec.convert(value["rules"], list[_Rule], strict=False)
-    raise UnusableReplyError("its reply was not the JSON that was asked for; try a more capable model")
+    return json_in(reply, ["rules"], lambda value: msgspec.convert(value["rules"], list[_Rule], strict=False))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 from msgspec.structs import replace
 
-from compactdiff.audit.log_index import LogIndex, project_logs
+from compactdiff.audit.log_index import LogIndex
 from compactdiff.audit.privacy import Mask
 from compactdiff.audit.recall import Results, models_of, passages_of, recall_from_log, recall_from_store
 from compactdiff.audit.report import audit_session
@@ -24,7 +24,7 @@ from compactdiff.context.tokens import count_text
 from compactdiff.curate.budget import fit, fits
 from compactdiff.curate.roots import Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
-from compactdiff.formats.discovery import newest_session, session_by_id
+from compactdiff.formats.discovery import newest_session, project_logs, session_by_id
 from compactdiff.formats.inputs import load_session
 from compactdiff.render.originals import render_passages
 from compactdiff.render.prompt import prompt_from, render_prompt
