@@ -266,6 +266,16 @@ def test_an_agent_reads_when_asked_says_what_is_sent_and_is_not_asked_twice(agen
     assert (again.stdout, cached.stdout, again.stderr, agent()) == (first.stdout, first.stdout, "", 1)
 
 
+def test_what_is_sent_to_an_agent_is_said_after_a_failure_too(agent, tmp_path, caplog):
+    (tmp_path / "claude").write_text(f"#!{sys.executable}\nraise SystemExit(1)\n")
+    audit_session(twice_compacted(), Settings(judge="claude"))
+    assert [message.split()[:3] for message in caplog.messages] == [
+        ["sending", "compaction", "1"],
+        ["the", "offline", "result"],
+        ["sending", "compaction", "2"],
+    ]
+
+
 def test_settings_found_in_a_folder_cannot_start_an_agent(agent, tmp_path):
     (tmp_path / "compactdiff.toml").write_text('judge = "claude"')
     result = run("diff", "before", "after", cwd=tmp_path)

@@ -102,7 +102,7 @@ class ModelReader(LexicalJudge):
         """An agent spends its user's plan, and was never set up for this as an endpoint was."""
         name = self._settings.judge
         _log.log(
-            logging.WARNING if name in AGENT_JUDGES and self._wasted is None else logging.INFO,
+            logging.WARNING if name in AGENT_JUDGES else logging.INFO,
             "sending compaction %s to %s: your turns, parts of the replies and of tool output, and the "
             "context after; about %s tokens, with secrets masked",
             case.crossing.index,
