@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compactdiff.context.masking import find_secrets, mask_secrets, redact
-from compactdiff.context.masking.escapes import as_shown
+from compactdiff.context.masking.scanner import as_shown
 
 from support import shared
 

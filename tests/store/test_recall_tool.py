@@ -10,7 +10,7 @@ from compactdiff import Compactor, InputError, Message, Store
 from compactdiff.config.settings import LocalSettings
 from compactdiff.context.tokens import count_text
 from compactdiff.models.local import LocalModels
-from compactdiff.store.recall_tool import TOOL_NAME, RecallTool
+from compactdiff.store.recall_tool import RecallTool
 
 from support import require
 
@@ -80,7 +80,7 @@ def test_a_broken_store_does_not_break_the_agent(tmp_path):
 def test_each_provider_gets_the_same_tool_in_its_own_shape(path):
     tool = RecallTool(Store(path), "c")
     chat, responses, anthropic = tool.openai_schema["function"], tool.responses_schema, tool.anthropic_schema
-    assert chat["name"] == responses["name"] == anthropic["name"] == TOOL_NAME == "recall"
+    assert chat["name"] == responses["name"] == anthropic["name"] == "recall"
     assert chat["parameters"] == responses["parameters"] == anthropic["input_schema"]
     jsonschema.validate({"id": "m0", "offset": 3}, tool.parameters)
 

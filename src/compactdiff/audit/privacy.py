@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from compactdiff.context.masking import SECRET, Hidden, find_hidden, hide, joined
 from compactdiff.context.masking import Masking as Masking
-from compactdiff.context.masking.escapes import as_shown, find_as_shown
-from compactdiff.context.masking.scanner import Span
+from compactdiff.context.masking.scanner import Span, as_shown, find_as_shown
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
 

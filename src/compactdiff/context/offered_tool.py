@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+RECALL_TOOL = "recall"
+
 
 class OfferedTool(ABC):
     name: str

@@ -1,5 +1,6 @@
 """A conversation and its compactions, as a reader found them."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -62,3 +63,7 @@ class Session(Struct, frozen=True, eq=False, kw_only=True):
     """What this kind of log cannot show, a sentence each."""
     warnings: tuple[str, ...] = ()
     """What was skipped while reading, with line numbers."""
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.config.settings import Settings
@@ -19,7 +19,9 @@ from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.choice import choose_strategy
 from compactdiff.formats.snapshots import Snapshot, parse_snapshot
 from compactdiff.models.chat import ChatModel
-from compactdiff.store import Store, StoreOrPlace, open_store
+
+if TYPE_CHECKING:
+    from compactdiff.store import StoreOrPlace
 
 
 def compact(
@@ -27,7 +29,7 @@ def compact(
     budget: int,
     *,
     summarizer: ChatModel | None = None,
-    store: StoreOrPlace = None,
+    store: "StoreOrPlace" = None,
     conversation: str | None = None,
     strategy: str | BaseCompactor | None = None,
     focus: str | None = None,
@@ -67,8 +69,10 @@ def compact(
         count=count,
     )
     with ExitStack() as opened:
-        if not isinstance(store, Store | None):
-            store = opened.enter_context(open_store(settings, store))
+        if store is not None:
+            from compactdiff.store import Store, open_store
+
+            store = store if isinstance(store, Store) else opened.enter_context(open_store(settings, store))
         name = conversation_name(snapshot.messages) if conversation is None else conversation
         return run(job, chosen, snapshot, store=store, conversation=name)
 

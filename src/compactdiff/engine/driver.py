@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from compactdiff.config.settings import ToolSettings
 from compactdiff.context.errors import CompactdiffError, InputError
@@ -17,7 +18,9 @@ from compactdiff.facts.speakers import voices
 from compactdiff.formats.providers.attached import attached_text
 from compactdiff.formats.providers.edits import around_sealed, fit_to_edit, wire_item
 from compactdiff.formats.snapshots import Snapshot
-from compactdiff.store import Store
+
+if TYPE_CHECKING:
+    from compactdiff.store import Store
 
 
 def with_voices(
@@ -40,7 +43,7 @@ def run(
     strategy: BaseCompactor,
     snapshot: Snapshot,
     *,
-    store: Store | None,
+    store: "Store | None",
     conversation: str,
     trigger: str = "manual",
 ) -> Compacted:

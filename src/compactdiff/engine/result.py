@@ -9,9 +9,8 @@ from compactdiff.audit.report import audit_session
 from compactdiff.audit.trail import Trail
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
-from compactdiff.context.session import Compaction, Session
+from compactdiff.context.session import Compaction, Session, iso_time
 from compactdiff.engine.job import Job
-from compactdiff.store.encoding import iso_time
 
 
 @dataclass(frozen=True, eq=False, repr=False)

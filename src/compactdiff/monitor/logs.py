@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from compactdiff.context.masking import mask_secrets
+from compactdiff.context.session import iso_time
 from compactdiff.context.text import well_formed
-from compactdiff.store.encoding import iso_time
 
 _ECS_VERSION = "8.11.0"
 

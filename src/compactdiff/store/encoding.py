@@ -1,7 +1,6 @@
 """Values as the JSON bytes that the tables hold."""
 
 import json
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -36,10 +35,6 @@ def decode(data: bytes, kind: type[_Value] | Any = Any) -> _Value:
 
 class UnreadableError(Exception):
     """A stored value is not what its table should hold."""
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _completed(value: Any, kind: inspect.Type) -> Any:

@@ -6,8 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compactdiff.context.report import CompactionReport, JudgedFact, Report
+from compactdiff.context.session import iso_time
 from compactdiff.store.database import Transaction, within
-from compactdiff.store.encoding import decode, iso_time
+from compactdiff.store.encoding import decode
 
 
 class Record(Struct, frozen=True, kw_only=True):

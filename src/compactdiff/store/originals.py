@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from compactdiff.context.ids import original_id
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
+from compactdiff.context.session import iso_time
 from compactdiff.store.database import Transaction, within
-from compactdiff.store.encoding import decode, encode, iso_time
+from compactdiff.store.encoding import decode, encode
 from compactdiff.store.words import Indexer
 
 Place = tuple[int, str | None, int | None]

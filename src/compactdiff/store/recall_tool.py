@@ -10,17 +10,16 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.ids import ID_PATTERN, original_id
 from compactdiff.context.message import Message
-from compactdiff.context.offered_tool import OfferedTool
+from compactdiff.context.offered_tool import RECALL_TOOL, OfferedTool
+from compactdiff.context.session import iso_time
 from compactdiff.context.text import fenced, shorten, well_formed
 from compactdiff.context.tokens import count_text
 from compactdiff.store.database import StoreError
-from compactdiff.store.encoding import iso_time
 from compactdiff.store.lookup import StoredArchive
 from compactdiff.store.search import DATA, RELATIONS, Found, Models, Search
 from compactdiff.store.store import StoreOrPlace, archive_of, open_store
 from compactdiff.text.ranking import Span, passage
 
-TOOL_NAME = "recall"
 DESCRIPTION = (
     "Get back the exact text of earlier messages and tool results that were removed from this conversation "
     "to save room. Give `query` to search them, or `id` to read one whose id a marker or a search showed."
@@ -50,7 +49,7 @@ class RecallTool(OfferedTool):
     `max_tokens` caps the recalled text of one answer. With `models`, a search also goes by meaning.
     """
 
-    name = TOOL_NAME
+    name = RECALL_TOOL
     description = DESCRIPTION
 
     def __init__(

@@ -16,8 +16,9 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
+from compactdiff.context.session import iso_time
 from compactdiff.store.database import Database, StoreError, Transaction
-from compactdiff.store.encoding import UnreadableError, decode, encode, iso_time
+from compactdiff.store.encoding import UnreadableError, decode, encode
 from compactdiff.store.events import Event, Record, joined_report, read_events
 from compactdiff.store.lookup import Match, StoredArchive
 from compactdiff.store.originals import Batch, Draft, Original, read_batches, read_original

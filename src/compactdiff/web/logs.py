@@ -16,14 +16,13 @@ from compactdiff.audit.reader.cache import last_change, last_in_force
 from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError, UnrecognisedInputError
-from compactdiff.context.session import Session
+from compactdiff.context.session import Session, iso_time
 from compactdiff.evaluate.scan import title_from
 from compactdiff.formats.discovery import default_logs, files_below
 from compactdiff.formats.logs import read_log, read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.monitor.observation import Observation
 from compactdiff.render.prompt import render_prompt
-from compactdiff.store.encoding import iso_time
 from compactdiff.web.entries import Address, Entry, Shown, bare_entry, rounded_times, with_report
 from compactdiff.web.originals import whole
 

@@ -7,7 +7,7 @@ from json import JSONDecodeError, dumps
 from typing import Any
 
 from compactdiff.context.errors import InputError
-from compactdiff.context.masking.escapes import as_shown
+from compactdiff.context.masking.scanner import as_shown
 from compactdiff.curate.columns import describe, labels_secrets, masked_cell
 from compactdiff.curate.cuts import preview
 from compactdiff.curate.json_values import BROKEN, Written, cell, parse, write

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from compactdiff.context.message import Attachment, Message, ToolCall
+from compactdiff.context.offered_tool import RECALL_TOOL
 from compactdiff.engine.cutting.plan import current_request, last_answer
 from compactdiff.engine.job import Job, count_images, has_media, is_media
 from compactdiff.engine.markers import is_marker, marker
@@ -10,7 +11,6 @@ from compactdiff.engine.protection import protected_passages
 from compactdiff.facts.tools import Step, tool_steps
 from compactdiff.formats.providers.attached import attached_text
 from compactdiff.formats.providers.edits import can_go
-from compactdiff.store.recall_tool import TOOL_NAME
 
 _WORTH_CLEARING = 200  # Characters. A marker is not much shorter.
 _IMAGES_STILL_NEEDED = 2
@@ -66,7 +66,7 @@ def clearable_steps(job: Job) -> Iterator[Step]:
 
 def is_recall(call: ToolCall) -> bool:
     """An MCP client puts the server's name in front."""
-    return call.name.endswith(TOOL_NAME)
+    return call.name.endswith(RECALL_TOOL)
 
 
 def cleared(job: Job, result: Message, why: str) -> Message:

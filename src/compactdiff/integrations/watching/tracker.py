@@ -14,14 +14,13 @@ from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
-from compactdiff.context.session import Compaction, Session
+from compactdiff.context.session import Compaction, Session, iso_time
 from compactdiff.integrations.watching.reading import Reading
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.integrations.watching.sorting import Strands
 from compactdiff.integrations.watching.strand import Lineage, Strand
 from compactdiff.monitor.faults import Faults
 from compactdiff.store import Store, StoreError
-from compactdiff.store.encoding import iso_time
 from compactdiff.store.store import swap_states
 
 FORMAT = "watched"
