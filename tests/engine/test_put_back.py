@@ -79,7 +79,7 @@ def test_a_pin_goes_back_though_nobody_said_it():
 def test_it_keeps_to_the_budget_and_to_an_agents_limit(language):
     originals = parse_snapshot(small_talk(300, language)).messages
     assert 1500 < count_text(added(after(), originals)) <= 2000
-    assert 500 < len(added(after(), originals, most_characters=1000)) <= 1000
+    assert 500 < len(added(after(), originals, most=1000)) <= 1000
     assert ("上下文已被压缩" in added(after(), originals)) == (language == "zh")
 
 
@@ -93,7 +93,7 @@ def test_a_summariser_is_given_the_rules_and_the_turns_that_it_no_longer_sees():
 
 def test_protected_text_that_exceeds_an_agents_limit_gives_way():
     said = [Message("user", f"The heliotrope in bed {n} needs water on day {n * 3}.") for n in range(60)]
-    text = added(after("Gardening."), said, {"keep": ["heliotrope"]}, most_characters=900)
+    text = added(after("Gardening."), said, {"keep": ["heliotrope"]}, most=900)
     assert "heliotrope" in text and len(text) <= 900
 
 

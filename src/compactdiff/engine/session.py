@@ -121,7 +121,8 @@ def put_back(
     settings: Settings,
     *,
     recall: str = "",
-    most_characters: int | None = None,
+    most: int | None = None,
+    measure: Callable[[str], int] = len,
     session: Session | None = None,
     mark: str = REMINDER_MARK,
     masking: Masking = "secrets",
@@ -159,7 +160,7 @@ def put_back(
         record = Record(past, budget, weigh, summary=said, opening=opening, is_alone=not is_summarised)
         return _finished(record.tell(_WORTH_ADDING) if is_summarised else record.tell())
 
-    return _within(written, settings.hook.budget, most_characters)
+    return within(written, settings.hook.budget, most, measure)
 
 
 def put_back_notes(notes: Sequence[Note]) -> str:
@@ -186,7 +187,9 @@ def steering(
     messages: Sequence[Message],
     context: Sequence[Message],
     settings: Settings,
-    most_characters: int | None = None,
+    *,
+    most: int | None = None,
+    measure: Callable[[str], int] = len,
     cwd: str | None = None,
 ) -> str:
     """For the summariser of `context`: the rules, and the user's turns that it no longer holds."""
@@ -202,7 +205,7 @@ def steering(
 
         return _finished(Record(past, budget, weigh, opening=words.steering).tell())
 
-    return _within(written, settings.hook.budget, most_characters).text
+    return within(written, settings.hook.budget, most, measure).text
 
 
 def lines_of(messages: Sequence[Message], settings: Settings) -> list[Line]:
@@ -239,9 +242,12 @@ def _finished(record: Record) -> PutBack:
     return PutBack(message.text, record.lines()) if message else PutBack()
 
 
-def _within(written: Callable[[int], PutBack], budget: int, most_characters: int | None) -> PutBack:
+def within(
+    written: Callable[[int], PutBack], budget: int, most: int | None, measure: Callable[[str], int]
+) -> PutBack:
+    """Lower the budget in tokens until the text is within `most` by another measure, such as its bytes."""
     result = written(budget)
-    while most_characters and len(result.text) > most_characters:
-        budget = min(budget - 20, budget * most_characters // len(result.text))
+    while most and (size := measure(result.text)) > most:
+        budget = min(budget - 20, budget * most // size)
         result = written(budget)
     return result

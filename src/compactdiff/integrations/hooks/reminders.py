@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
-from compactdiff.engine.session import PutBack, put_back, session_handoff, steering, until, whole_past
+from compactdiff.engine.session import PutBack, put_back, session_handoff, steering, until, whole_past, within
 from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import is_reminder
 from compactdiff.formats.logs import log_formats, read_log
@@ -26,7 +26,7 @@ from compactdiff.integrations.hooks import state
 from compactdiff.integrations.hooks.agents import NAMES, load_agent
 from compactdiff.integrations.hooks.agents.base import NOTHING, Added, Call
 
-_CHARACTERS_A_TOKEN = 4
+_BYTES_A_TOKEN = 4
 
 
 def numbered(session: Session) -> list[Compaction]:
@@ -76,8 +76,10 @@ class Conversation:
 
     def steering(self) -> str:
         """What to tell the summariser."""
-        write = partial(steering, originals(self._session), self._session.messages, self._settings)
-        return _within(lambda most: PutBack(write(most, self._session.cwd)), self._agent.most_steering).text
+        session, most = self._session, self._agent.most_steering
+        return steering(
+            originals(session), session.messages, self._settings, most=most, measure=_bytes, cwd=session.cwd
+        )
 
     def reminder(self) -> Added:
         """For the last compaction in the log, unless it has one."""
@@ -102,15 +104,14 @@ class Conversation:
             return NOTHING
         kept, focus = sum(message in tail for message in messages), self._call.field("focus") or None
 
-        def write(most_characters: int | None) -> PutBack:
-            budget = self._settings.hook.handoff_budget
-            budget = min(budget, most_characters // _CHARACTERS_A_TOKEN) if most_characters else budget
+        def write(budget: int) -> PutBack:
             past = whole_past(messages, budget, self._settings, kept=kept, focus=focus, cwd=self._session.cwd)
             label = "查看任何原文：" if past.job.is_chinese else "To read any original, use "
             opening, newline, rest = session_handoff(past).partition("\n")
             return PutBack(f"{opening} {label}{_recall(self._session)}{newline}{rest}")
 
-        text = _within(write, self._agent.most_handoff).text
+        budget, most = self._settings.hook.handoff_budget, self._agent.most_handoff
+        text = within(write, min(budget, most // _BYTES_A_TOKEN) if most else budget, most, _bytes).text
         return text, f"compactdiff wrote this summary, in {count_text(text):,} tokens."
 
     def store_report(self) -> None:
@@ -129,21 +130,14 @@ class Conversation:
 def _record(
     session: Session, messages: Sequence[Message], after: Sequence[Message], settings: Settings
 ) -> PutBack:
-    recall = _recall(session)
-    return _within(
-        lambda most: put_back(
-            messages, after, settings, recall=recall, most_characters=most, session=session
-        ),
-        load_agent(session.format).most_added if session.format in NAMES else None,
+    most = load_agent(session.format).most_added if session.format in NAMES else None
+    return put_back(
+        messages, after, settings, recall=_recall(session), most=most, measure=_bytes, session=session
     )
 
 
-def _within(write: Callable[[int | None], PutBack], most_bytes: int | None) -> PutBack:
-    """`write` takes a limit in characters, and a Chinese one is three bytes."""
-    written = write(limit := most_bytes)
-    while limit and most_bytes and (size := len(written.text.encode())) > most_bytes:
-        written = write(limit := min(limit, len(written.text)) * most_bytes // size)
-    return written
+def _bytes(text: str) -> int:
+    return len(text.encode())
 
 
 def _added(text: str) -> Added:
