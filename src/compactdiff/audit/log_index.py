@@ -25,6 +25,7 @@ from compactdiff.audit.recall import Results, later_of, masked, originals_of, re
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
+from compactdiff.formats.discovery import ran_in
 from compactdiff.formats.logs import read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.store.database import Row, StoreError, Transaction
@@ -112,10 +113,15 @@ class LogIndex:
     ) -> Results:
         """What best answers a question, with some of its words or all, in these folders' sessions or all."""
 
+        def is_wanted(session: Indexed) -> bool:
+            if folders is None:
+                return True
+            if session.project is None and session.shares_file:
+                return False
+            return any(ran_in(each, session.project, Path(session.path), or_below=True) for each in folders)
+
         def recall() -> Results:
-            archive = self._archive(
-                lambda session: folders is None or any(_belongs(session, folder) for folder in folders)
-            )
+            archive = self._archive(is_wanted)
             search = Search(archive, query, models)
             best, mask = search.matches[:top], Mask(self._masking)
             fates = archive.fates(found.place for found in best)
@@ -325,12 +331,3 @@ def _is_within(folder: str | None, project: str) -> bool:
     """By its spelling, as a log may come from another machine."""
     inner, outer = (re.sub(r"[/\\]+", "/", f"{path}/") for path in (folder, project))
     return folder is not None and inner.startswith(outer)
-
-
-def _belongs(session: Indexed, folder: Path) -> bool:
-    """A log that an agent filed under the folder's name is the folder's, wherever the agent went then."""
-    if session.project is None:
-        return not session.shares_file
-    if _is_within(os.path.realpath(session.project.replace("\0", "")), os.path.realpath(folder)):
-        return True
-    return re.sub(r"[\W_]", "", Path(session.path).parent.name) == re.sub(r"[\W_]", "", str(folder))

@@ -60,7 +60,7 @@ def project_sessions(cwd: Path, unread: list[str]) -> Iterator[Session]:
     root, logs = project_logs(cwd)
     for path in logs:
         for session in _sessions(path, unread):
-            if session.parent is None and any(_ran_in(session, folder, path) for folder in {cwd, root}):
+            if session.parent is None and any(ran_in(folder, session.cwd, path) for folder in {cwd, root}):
                 yield session
 
 
@@ -91,7 +91,7 @@ def _newest_in(folder: Path, unread: list[str], compacted: bool) -> Session | No
         written = _last_written(path)
         if best and written <= best_time:
             break
-        sessions = (s for s in _sessions(path, unread) if s.parent is None and _ran_in(s, folder, path))
+        sessions = (s for s in _sessions(path, unread) if s.parent is None and ran_in(folder, s.cwd, path))
         # The session that /clear has just opened holds no work yet.
         wanted = filter(is_compacted if compacted else _has_a_reply, sessions)
         if session := next(wanted, None):
@@ -115,11 +115,14 @@ def _has_a_reply(session: Session) -> bool:
     return is_compacted(session) or any(message.role == "assistant" for message in session.messages)
 
 
-def _ran_in(session: Session, folder: Path, path: Path) -> bool:
+def ran_in(folder: Path, cwd: str | None, log: Path, *, or_below: bool = False) -> bool:
     """An agent that changes folder still files its log under the name of the one that it started in."""
-    if session.cwd is None or os.path.realpath(session.cwd.replace("\0", "")) == os.path.realpath(folder):
+    if cwd is None:
         return True
-    return re.sub(r"[\W_]", "", path.parent.name) == re.sub(r"[\W_]", "", str(folder))
+    place, wanted = Path(os.path.realpath(cwd.replace("\0", ""))), Path(os.path.realpath(folder))
+    if place.is_relative_to(wanted) if or_below else place == wanted:
+        return True
+    return re.sub(r"[\W_]", "", log.parent.name) == re.sub(r"[\W_]", "", str(folder))
 
 
 def _last_written(path: Path) -> float:
