@@ -1,14 +1,14 @@
 """One trail, whether a session comes whole or a compaction at a time; and what others add to it."""
 
 import json
-from importlib.metadata import EntryPoint, EntryPoints
+import sys
 from pathlib import Path
 
 import msgspec
 import pytest
 
 import compactdiff
-from compactdiff import Compaction, Message, Session, plugins
+from compactdiff import Compaction, Message, Session
 from compactdiff.audit import findings
 from compactdiff.audit.case import Opinion, Told, finding
 from compactdiff.audit.judges.lexical import LexicalJudge
@@ -156,18 +156,14 @@ def check_nothing(case):
 
 
 @pytest.fixture
-def installed(monkeypatch):
-    added = {
-        "compactdiff.judges": {"attentive": Attentive},
-        "compactdiff.findings": {"length": check_length, "broken": check_nothing},
-    }
-
-    def entry_points(group):
-        return EntryPoints(EntryPoint(name, name, group) for name in added.get(group, ()))
-
-    monkeypatch.setattr(EntryPoint, "load", lambda entry: added[entry.group][entry.name])
-    monkeypatch.setattr(plugins, "entry_points", entry_points)
-    monkeypatch.setattr("importlib.metadata.entry_points", entry_points)
+def installed(monkeypatch, tmp_path):
+    (tmp_path / "added-1.dist-info").mkdir()
+    (tmp_path / "added-1.dist-info/entry_points.txt").write_text(
+        "[compactdiff.judges]\nattentive = added:Attentive\n"
+        "[compactdiff.findings]\nlength = added:check_length\nbroken = added:check_nothing\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "added", sys.modules[__name__])
     findings._added_checks.cache_clear()
     yield
     findings._added_checks.cache_clear()

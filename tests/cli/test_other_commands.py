@@ -131,6 +131,16 @@ def test_another_package_can_add_a_format(tmp_path, monkeypatch, broken):
     assert "✗ lost" in result.stdout and "'broken' did not load" in result.stderr
 
 
+def test_a_log_loads_only_its_own_reader(tmp_path):
+    (tmp_path / "log").write_text('{"type": "session", "id": "s", "timestamp": "", "cwd": "/"}\n')
+    code = "import sys; from compactdiff.cli import main; main(['diff', 'log']); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    ).stdout
+    slow = r"importlib\.metadata|formats\.(?:snapshots|requests|agents\.(?:pi|open\w+|codex|claude_code))\b"
+    assert re.findall(slow, modules) == ["formats.agents.pi"]
+
+
 def test_bash_completes_commands_and_flags(tmp_path):
     (tmp_path / "completion").write_text(run("completion", "bash").stdout)
 

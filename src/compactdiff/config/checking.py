@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from difflib import get_close_matches
 from typing import Any
 
 import msgspec
@@ -11,6 +10,7 @@ from msgspec import inspect
 from compactdiff.config.patterns import compile_pattern
 from compactdiff.config.settings import JUDGES, Settings
 from compactdiff.context.errors import InputError
+from compactdiff.plugins import entry_points
 
 _TOML_WORDS = {
     "`str`": "text in quotes",
@@ -37,13 +37,13 @@ def check_settings(table: Mapping[str, Any], origin: str) -> Settings:
 
 def judge_names() -> list[str]:
     """Ours, and those that installed packages add."""
-    from importlib.metadata import entry_points  # Slow to load.
-
-    return list(dict.fromkeys([*JUDGES, *sorted(entry_points(group="compactdiff.judges").names)]))
+    return list(dict.fromkeys([*JUDGES, *entry_points("judges")]))
 
 
 def suggest(word: str, choices: Collection[str]) -> str:
     """The next step for someone who wrote `word` where one of `choices` belongs."""
+    from difflib import get_close_matches
+
     close = get_close_matches(word, choices, n=1)
     return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(choices)}"
 

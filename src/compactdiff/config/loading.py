@@ -4,7 +4,6 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -59,7 +58,7 @@ def load_settings(config: Config = None) -> Settings:
     for variable, (*section, key) in _VARIABLES.items():
         if value := os.environ.get(variable):
             table = _merge(table, _checked({section[0]: {key: value}} if section else {key: value}, variable))
-    return check_settings(with_preset(table), "settings")
+    return check_settings(with_preset(table), "settings") if table else Settings()
 
 
 def home_folder() -> Path:
@@ -168,6 +167,8 @@ def _read(path: Path, *, named: bool) -> Table:
 
 def _read_markdown(text: str, path: Path, *, named: bool) -> Table:
     """Merge the TOML blocks that are ours: marked so, or in a file that the user named."""
+    from difflib import get_close_matches
+
     merged: Table = {}
     for block in _TOML_BLOCK.finditer(text):
         is_marked = "compactdiff" in block[2] or re.search(r"(?m)^[ \t]*\[+(tool\.)?compactdiff\b", block[3])

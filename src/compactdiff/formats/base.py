@@ -8,6 +8,7 @@ from typing import ClassVar
 from compactdiff.context.errors import InputError
 from compactdiff.context.session import Session
 from compactdiff.formats.fields import as_json
+from compactdiff.formats.signs import SIGNS
 from compactdiff.formats.source import Source
 
 
@@ -34,6 +35,13 @@ class LogFormat(ABC):
     def places(self, cwd: Path | None) -> Iterable[Path]:
         """The files in the agent's default place that may hold sessions run in `cwd`, or anywhere."""
         return ()
+
+
+class AgentLog(LogFormat):
+    """A built-in reader of an agent's log."""
+
+    def recognises(self, source: Source) -> bool:
+        return SIGNS[self.name](source)
 
 
 def names_folder(log: Path, cwd: Path) -> bool:

@@ -1,10 +1,8 @@
 """Turn the bytes of a file, however it was saved, into UTF-8."""
 
 import codecs
-import gzip
 import io
 import re
-import zlib
 from itertools import islice
 from typing import BinaryIO, NamedTuple, cast
 
@@ -60,9 +58,13 @@ def unpack(file: BinaryIO, name: str, size: int, limit: int | None = None) -> tu
     """Read a plain, gzip or zstd file, or only its first `limit` bytes. Also says if it broke off."""
     magic = file.read(4)
     file.seek(0)
-    errors: tuple[type[Exception], ...] = (EOFError, gzip.BadGzipFile, zlib.error)
+    errors: tuple[type[Exception], ...]
     if magic.startswith(b"\x1f\x8b"):
+        import gzip
+        import zlib
+
         stream = cast(io.BufferedIOBase, gzip.GzipFile(fileobj=file))
+        errors = (EOFError, gzip.BadGzipFile, zlib.error)
     elif magic == b"\x28\xb5\x2f\xfd":
         import zstandard
 

@@ -1,4 +1,4 @@
-"""What a caller can give: a log, or two snapshots."""
+"""What a caller can give: a log, or two snapshots. These need every provider's format, so they load late."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
 from compactdiff.formats.logs import read_log, read_sessions, recognise
-from compactdiff.formats.snapshots import Snapshot, parse_snapshot, read_snapshot, snapshot_session
 from compactdiff.formats.source import Source
 
 
@@ -30,6 +29,8 @@ def load_one(location: str, session_id: str | None = None) -> Session:
     """A log's newest session of the user's own, compacted or not; or a list of messages, as a session."""
     source = Source.open(location)
     if not is_log(source):
+        from compactdiff.formats.snapshots import read_snapshot
+
         snapshot = read_snapshot(source)
         return Session(
             id=source.name, format=snapshot.format, messages=snapshot.messages, warnings=source.warnings
@@ -53,6 +54,8 @@ def is_log(source: Source) -> bool:
     log_format = recognise(source)
     if log_format is None or log_format.name != "requests":
         return log_format is not None
+    from compactdiff.formats.snapshots import read_snapshot
+
     try:
         read_snapshot(source)
     except InputError:
@@ -69,12 +72,11 @@ def is_log_file(path: Path) -> bool:
 
 
 def _join(before: Any, after: Any) -> Session:
+    from compactdiff.formats.snapshots import parse_snapshot, read_snapshot, snapshot_session
+
     sides = [Source.open(Path(side)) if isinstance(side, os.PathLike) else side for side in (before, after)]
-    session = snapshot_session(*map(_snapshot, sides))
+    snapshots = (read_snapshot(side) if isinstance(side, Source) else parse_snapshot(side) for side in sides)
+    session = snapshot_session(*snapshots)
     sources = [side for side in sides if isinstance(side, Source)]
     warnings = tuple(f"{source.name}: {warning}" for source in sources for warning in source.warnings)
     return replace(session, warnings=warnings)
-
-
-def _snapshot(side: Any) -> Snapshot:
-    return read_snapshot(side) if isinstance(side, Source) else parse_snapshot(side)

@@ -13,12 +13,12 @@ from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
 from compactdiff.formats.base import LogFormat
 from compactdiff.formats.fields import as_dict, as_text
-from compactdiff.formats.providers.detection import is_message
-from compactdiff.formats.requests.exchanges import holds_request
+from compactdiff.formats.signs import PRIORITIES, SIGNS
 from compactdiff.formats.source import Source, is_named
-from compactdiff.plugins import load_plugins
+from compactdiff.plugins import entry_points, load_plugin
 from compactdiff.text.terms import word_parts
 
+_BUILT_IN = "compactdiff.formats."
 _SPEAKER_FIELDS = ("role", "type", "kind", "event", "source", "sender", "speaker", "author")
 _USERS = frozenset({"user", "human", "prompt"})
 _MODELS = frozenset({"assistant", "agent", "ai", "model"})
@@ -26,14 +26,18 @@ _LOG_FIELDS = frozenset({"sessionId", "session_id", "parentId", "parent_id", "pa
 _SPOKEN = re.compile(r'"(?:role|type)":\s*"(?:user|assistant)"')
 
 
-@cache
-def log_formats() -> tuple[LogFormat, ...]:
-    formats: list[LogFormat] = list(load_plugins("formats", instantiate=True).values())
-    return tuple(sorted(formats, key=lambda log_format: -log_format.priority))
+def log_formats() -> list[LogFormat]:
+    """All of them, loaded."""
+    return [found for name, target in _in_order() if (found := _load(name, target))]
 
 
 def recognise(source: Source) -> LogFormat | None:
-    return next((log_format for log_format in log_formats() if log_format.recognises(source)), None)
+    for name, target in _in_order():
+        sign = SIGNS.get(name) if target.startswith(_BUILT_IN) else None
+        found = _load(name, target) if sign is None or sign(source) else None
+        if found and (sign or found.recognises(source)):
+            return found
+    return None
 
 
 def read_sessions(source: Source, session_id: str | None = None) -> Iterator[Session]:
@@ -59,6 +63,24 @@ def is_compacted(session: Session) -> bool:
     return any(compaction.kind != "prune" for compaction in session.compactions)
 
 
+@cache
+def _in_order() -> list[tuple[str, str]]:
+    """Their entry points, as they are asked. Only another package's has to be loaded for its priority."""
+
+    def priority(entry: tuple[str, str]) -> int:
+        if entry[1].startswith(_BUILT_IN):
+            return PRIORITIES.get(entry[0], 0)
+        return found.priority if (found := _load(*entry)) else 0
+
+    return sorted(entry_points("formats").items(), key=priority, reverse=True)
+
+
+@cache
+def _load(name: str, target: str) -> LogFormat | None:
+    found: LogFormat | None = load_plugin(name, target, instantiate=True)
+    return found
+
+
 def _format_of(source: Source) -> LogFormat:
     """Only what is no log at all raises UnrecognisedInputError, which a search of a folder passes over."""
     log_format = recognise(source)
@@ -80,6 +102,9 @@ def _format_of(source: Source) -> LogFormat:
 
 def _is_dialogue(records: list[dict[str, Any]]) -> bool:
     """Whether some records are a user's and some a model's, and they are more than a list of messages."""
+    from compactdiff.formats.providers.detection import is_message
+    from compactdiff.formats.requests.exchanges import holds_request
+
     speakers = [_speakers(record) for record in records]
     described = list(zip(records, speakers, strict=True))
     return (

@@ -3,22 +3,22 @@
 import io
 import json
 import re
-import shutil
-import sqlite3
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.formats.decoding import read_stream, to_utf8, unpack
 from compactdiff.formats.records import parse_records
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 _OPENING_BYTES = 64 * 1024
 _HEAD_RECORDS = 40
@@ -181,8 +181,10 @@ _DAMAGED = "is a damaged database ({error}); copy it again, with its -wal file i
 
 
 @contextmanager
-def open_database(source: Source) -> Iterator[sqlite3.Connection]:
+def open_database(source: Source) -> Iterator["Connection"]:
     """One consistent snapshot. An SQLite failure inside the block becomes an InputError."""
+    import sqlite3
+
     try:
         with ExitStack() as stack:
             database = stack.enter_context(closing(_connect(_readable_file(source, stack))))
@@ -198,7 +200,7 @@ def open_database(source: Source) -> Iterator[sqlite3.Connection]:
         raise InputError(f"cannot read {source.name}: {error.strerror}; check the path") from None
 
 
-def select(database: sqlite3.Connection, query: str, *parameters: Any) -> list[dict[str, Any]]:
+def select(database: "Connection", query: str, *parameters: Any) -> list[dict[str, Any]]:
     """Rows by column name, so that a column which some release lacks is just an absent field."""
     cursor = database.execute(query, parameters)
     names = [column[0] for column in cursor.description]
@@ -225,6 +227,9 @@ def _readable_file(source: Source, stack: ExitStack) -> Path:
         path = None
     if path and (_beside(path, "shm").exists() or not _beside(path, "wal").exists()):
         return path
+    import shutil
+    import tempfile
+
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="compactdiff-")), "copy.db")
     if path:
         shutil.copyfile(path, copy)
@@ -235,7 +240,9 @@ def _readable_file(source: Source, stack: ExitStack) -> Path:
     return copy
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path) -> "Connection":
+    import sqlite3
+
     # Even read-only, SQLite creates -wal and -shm files for a WAL database that nobody has open.
     is_idle = _header(path)[_WAL_MODE_AT:] == b"\x02" and not _beside(path, "wal").exists()
     address = f"{path.as_uri()}?mode=ro&immutable={is_idle:d}"

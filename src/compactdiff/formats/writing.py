@@ -1,7 +1,6 @@
 """Write a user's file whole or not at all."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from compactdiff.context.errors import InputError
@@ -26,6 +25,8 @@ def unwritable(path: Path, error: OSError) -> InputError:
 
 
 def _replace(target: Path, data: bytes, like: Path) -> None:
+    import tempfile
+
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".compactdiff-") as folder:
         draft = Path(folder, "draft")
         with draft.open("wb") as file:

@@ -10,11 +10,10 @@ from msgspec.structs import replace
 from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
-from compactdiff.formats.base import LogFormat, names_folder
+from compactdiff.formats.base import AgentLog, names_folder
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_text, as_time
 from compactdiff.formats.source import Source
 
-_OWN_TYPES = ("session.start", "user.message", "assistant.message", "tool.execution_complete")
 # Each family gains events with every release. Those that are not read below send nothing.
 _FAMILIES = frozenset(
     ("abort", "assistant", "external_tool", "hook", "instruction", "model", "permission", "session")
@@ -29,14 +28,8 @@ _REBUILT = "The log does not list the prompts that were kept; they were worked o
 _TRUNCATED = "Copilot CLI also left messages out of some requests, and the log does not say which."
 
 
-class CopilotCli(LogFormat):
+class CopilotCli(AgentLog):
     name = "copilot-cli"
-
-    def recognises(self, source: Source) -> bool:
-        return any(
-            record.get("type") in _OWN_TYPES and "parentId" in record and isinstance(record.get("data"), dict)
-            for record in source.head
-        )
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         replay = _Replay()

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall
 from compactdiff.context.session import Compaction, Session
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_dicts, as_json, as_text, as_time
+from compactdiff.formats.signs import DEEPAGENTS_HEADING
 from compactdiff.formats.source import Source
 
-_HEADING = re.compile(r"^## Summarized at (\d{4}-\d\d-\d\dT\S+)$", re.MULTILINE)
+_HEADING = re.compile(DEEPAGENTS_HEADING)
 # Inside an element "<" is escaped, so a heading that a message quotes cannot be followed by a message.
 _XML_HEADING = re.compile(rf"{_HEADING.pattern}(?=\s*+(?:<message |\Z))", re.MULTILINE)
 _XML_OPENING = re.compile(r"""^<message type=["']([^"'<>\n]{0,80})["']>""", re.MULTILINE)
@@ -39,16 +40,8 @@ _UNESCAPED = (
 )
 
 
-class DeepAgents(LogFormat):
+class DeepAgents(AgentLog):
     name = "deepagents"
-
-    def recognises(self, source: Source) -> bool:
-        heading = _HEADING.search(opening := source.opening.replace("\r\n", "\n"))
-        # One damaged line may come first.
-        if heading and "\n" not in opening[: heading.start()].strip():
-            return True
-        # After worse damage, a run of messages that goes on to the end of the file tells.
-        return '\n<message type="' in opening and source.text.rstrip().endswith("</message>")
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         text = source.text

@@ -15,24 +15,17 @@ from msgspec.structs import replace
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import Timeline
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_dict, as_text, as_time
 from compactdiff.formats.providers.openai_chat import read_message
 from compactdiff.formats.records import leading_object
 from compactdiff.formats.source import Source, open_database, parse_column, select
 
 
-class Hermes(LogFormat):
+class Hermes(AgentLog):
     name = "hermes"
 
-    def recognises(self, source: Source) -> bool:
-        if not {"sessions", "messages"} <= source.tables:
-            return False
-
-        return _is_store(source)
-
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
-
         return _read_store(source, session_id or "", self.name)
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
@@ -50,13 +43,6 @@ _Stored = dict[str, Any]
 _NO_TOKENS = "Hermes does not store the size of each request."
 _LATEST_PROMPT = "Hermes stores only the latest system prompt of a session."
 _MESSAGES = "SELECT * FROM messages WHERE session_id = ? ORDER BY id"
-
-
-def _is_store(source: Source) -> bool:
-    """Its tables have names that any chat program might use."""
-    with open_database(source) as database:
-        columns = {column["name"] for column in select(database, "PRAGMA table_info(sessions)")}
-    return {"parent_session_id", "end_reason", "model_config"} <= columns
 
 
 def _read_store(source: Source, prefix: str, format_name: str) -> Iterator[Session]:

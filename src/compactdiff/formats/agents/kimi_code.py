@@ -13,12 +13,11 @@ from msgspec.structs import replace
 from compactdiff.context.message import Attachment, Message, Role, ToolCall
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_list, as_text, as_time
 from compactdiff.formats.records import leading_object
 from compactdiff.formats.source import Source
 
-_OWN_TYPES = ("context.append_message", "context.append_loop_event", "turn.prompt")
 # Only the families "context" and "micro_compaction" change what is sent, and the others keep growing.
 _SILENT_CONTEXT_TYPES = ("context.undone", "context.update_token_count")
 _ROLES: dict[str, Role] = {"assistant": "assistant", "tool": "tool"}
@@ -28,15 +27,8 @@ _CLEARED, _CLEARED_FROM_TOKENS = "[Old tool result content cleared]", 100
 _REBUILT = "The log does not list the prompts that were kept; they were worked out by Kimi Code's own rule."
 
 
-class KimiCode(LogFormat):
+class KimiCode(AgentLog):
     name = "kimi-code"
-
-    def recognises(self, source: Source) -> bool:
-        return any(
-            (record.get("type") in _OWN_TYPES and "time" in record)
-            or (record.get("type") == "metadata" and {"protocol_version", "created_at"} <= record.keys())
-            for record in source.head
-        )
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         replay = _Replay(source)

@@ -11,23 +11,17 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
-from compactdiff.formats.agents.pi import Entry, Replay, is_entry, read_branch
+from compactdiff.formats.agents.pi import Entry, Replay, read_branch
 from compactdiff.formats.agents.wrappers import unwrap
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text, as_time
 from compactdiff.formats.source import Source, open_database, parse_column, select
 
 _PATTERNS = ("*/agent/openclaw-agent.sqlite", "*/sessions/*.jsonl", "*/sessions/*.jsonl.reset.*")
 
 
-class OpenClaw(LogFormat):
+class OpenClaw(AgentLog):
     name = "openclaw"
-    priority = 1
-
-    def recognises(self, source: Source) -> bool:
-        if source.is_database:
-            return {"transcript_events", "session_windows"} <= source.tables
-        return any(map(is_entry, source.head)) and any(map(_is_its_own, source.head))
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         if source.is_database:
@@ -42,14 +36,6 @@ class OpenClaw(LogFormat):
         paths = (path for pattern in _PATTERNS for path in agents.glob(pattern))
         # Trajectories and checkpoints are other views of the same sessions.
         return (path for path in paths if not {".trajectory", ".checkpoint"} & set(path.suffixes))
-
-
-def _is_its_own(record: dict[str, Any]) -> bool:
-    return (
-        record.get("type") in ("reset", "leaf")
-        or as_text(record.get("customType")).startswith(("openclaw", "model-snapshot"))
-        or "__openclaw" in as_dict(record.get("message"))
-    )
 
 
 # Read the sessions of an OpenClaw agent's database.

@@ -3,7 +3,6 @@
 import heapq
 import math
 import os
-import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,23 +18,14 @@ from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.resumption import split_amended
 from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_list, as_text, as_time
+from compactdiff.formats.signs import is_opencode_export
 from compactdiff.formats.source import Source, open_database, parse_column, select
 
-_OPENING = re.compile(r'\s*\{\s*"info":\s*\{\s*"id":\s*"ses_')
 
-
-class OpenCode(LogFormat):
+class OpenCode(AgentLog):
     name = "opencode"
-    priority = 2  # An export is one document, which the others would parse whole only to turn it down.
-
-    def recognises(self, source: Source) -> bool:
-        if source.is_database:
-            return {"session", "message", "part"} <= source.tables
-        if _OPENING.match(source.opening) and '"messages"' in source.opening:
-            return True
-        return '"info"' in source.opening and any(map(_is_export, source.head))
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         stored = _read_database(source, session_id or "") if source.is_database else _read_exports(source)
@@ -62,18 +52,12 @@ class OpenCode(LogFormat):
         return folder.glob("opencode*.db")  # Preview releases add their channel to the name.
 
 
-def _is_export(record: dict[str, Any]) -> bool:
-    if "id" not in as_dict(record.get("info")) or not isinstance(record.get("messages"), list):
-        return False
-    return not record["messages"] or any("parts" in turn for turn in as_dicts(record["messages"]))
-
-
 def _read_exports(source: Source) -> "Iterator[tuple[dict[str, Any], list[Turn]]]":
     records = list(source.records())
     if not records:
         raise InputError(f"{source.name} is an OpenCode export that is cut off or damaged; export it again")
     for line, record in records:
-        if _is_export(record):
+        if is_opencode_export(record):
             turns = as_dicts(record["messages"])
             yield record["info"], [Turn(as_dict(t.get("info")), as_dicts(t.get("parts"))) for t in turns]
         else:

@@ -13,16 +13,13 @@ from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
 from compactdiff.formats.agents.wrappers import unwrap
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_text, as_time
 from compactdiff.formats.source import Source
 
 
-class Pi(LogFormat):
+class Pi(AgentLog):
     name = "pi"
-
-    def recognises(self, source: Source) -> bool:
-        return any(map(is_entry, source.head))
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         yield Replay(source).session(read_branch(source.records(), source, Replay.types), self.name)
@@ -57,13 +54,6 @@ class Branch(Struct):
     header: dict[str, Any]
     entries: list[Entry]
     abandoned_compactions: int
-
-
-def is_entry(record: dict[str, Any]) -> bool:
-    """Whether it is a session's header or, since that may be damaged, a reply."""
-    if record.get("type") == "session":
-        return "id" in record and "timestamp" in record and "cwd" in record
-    return record.get("type") == "message" and "stopReason" in as_dict(record.get("message"))
 
 
 def read_branch(

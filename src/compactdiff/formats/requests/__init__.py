@@ -18,7 +18,6 @@ _LIMIT = "A request log does not mark compactions: they are inferred from how on
 
 class RequestLog(LogFormat):
     name = "requests"
-    priority = -100  # Agents' records hold messages too, and their own readers know more.
 
     def recognises(self, source: Source) -> bool:
         items = _sample(source)

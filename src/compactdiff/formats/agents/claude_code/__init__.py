@@ -4,28 +4,20 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.claude_code.replay import Replay
-from compactdiff.formats.agents.claude_code.threads import CHAIN_TYPES, Log, Thread, read_threads
-from compactdiff.formats.base import LogFormat
-from compactdiff.formats.fields import as_dict, as_text
+from compactdiff.formats.agents.claude_code.threads import Log, Thread, read_threads
+from compactdiff.formats.base import AgentLog
+from compactdiff.formats.fields import as_text
 from compactdiff.formats.source import Source
 
 _FOLDER_NAME_LIMIT = 200
-# A log can open with more of these than `Source.head` holds. Each type comes with a field of its own.
-_OPENERS = {"summary": "leafUuid", "file-history-snapshot": "snapshot", "queue-operation": "operation"}
 _LIMITS = ("The log does not hold the system prompt or CLAUDE.md; Claude Code reloads both.",)
 
 
-class ClaudeCode(LogFormat):
+class ClaudeCode(AgentLog):
     name = "claude-code"
-
-    def recognises(self, source: Source) -> bool:
-        # Qwen Code chains its records in the same way, but its messages have `parts`.
-        has_parts = any("parts" in as_dict(record.get("message")) for record in source.head)
-        return not has_parts and any(map(_is_own, source.head))
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         log = read_threads(source)
@@ -57,14 +49,6 @@ class ClaudeCode(LogFormat):
             parent=parent,
             limits=_LIMITS,
         )
-
-
-def _is_own(record: dict[str, Any]) -> bool:
-    kind = as_text(record.get("type"))
-    if kind in CHAIN_TYPES:
-        # The SDK's stream has `uuid` too, but no chain, and spells `session_id` in snake case.
-        return "parentUuid" in record or ("uuid" in record and "sessionId" in record)
-    return kind in _OPENERS and _OPENERS[kind] in record
 
 
 def _folder_pattern(cwd: Path) -> str:

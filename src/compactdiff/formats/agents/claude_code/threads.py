@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text, as_time
+from compactdiff.formats.signs import CLAUDE_CHAIN_TYPES
 from compactdiff.formats.source import Source
 
-CHAIN_TYPES = frozenset({"user", "assistant", "system", "attachment", "progress"})
 # The most deliberate title comes first.
 _TITLE_FIELDS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
 _BOOKKEEPING = frozenset(
@@ -61,7 +61,7 @@ def read_threads(source: Source) -> Log:
     for line, record in source.records():
         kind = as_text(record.get("type"))
         log.session_id = as_text(record.get("sessionId")) or log.session_id
-        if kind in CHAIN_TYPES or kind == "queue-operation":
+        if kind in CLAUDE_CHAIN_TYPES or kind == "queue-operation":
             sorter.add(line, kind, record)
         elif kind in _TITLE_FIELDS:
             titles[kind] = as_text(record.get(_TITLE_FIELDS[kind]))

@@ -8,13 +8,11 @@ from typing import Any
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.codex.items import is_known
 from compactdiff.formats.agents.codex.replay import Replay
-from compactdiff.formats.base import LogFormat, names_folder
+from compactdiff.formats.base import AgentLog, names_folder
 from compactdiff.formats.fields import as_dict, as_list, as_text, as_time
+from compactdiff.formats.signs import CODEX_HISTORY_TYPES
 from compactdiff.formats.source import Source
 
-_HISTORY_TYPES = frozenset(
-    {"session_meta", "response_item", "compacted", "turn_context", "event_msg", "inter_agent_communication"}
-)
 _BOOKKEEPING = frozenset(
     {
         *("dynamic_tools_updated", "inter_agent_communication_metadata", "realtime_item"),
@@ -25,21 +23,15 @@ _FORK = "This session is a fork, and can open with a copy of its parent's histor
 _STARTS_ELSEWHERE = "The start of this conversation is in another rollout file, which was not read."
 
 
-class Codex(LogFormat):
+class Codex(AgentLog):
     name = "codex"
-
-    def recognises(self, source: Source) -> bool:
-        return any(
-            as_text(record.get("type")) in _HISTORY_TYPES and isinstance(record.get("payload"), dict)
-            for record in source.head
-        )
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         replay = Replay()
         updated = None
         for line, record in source.records():
             kind = as_text(record.get("type"))
-            if kind in _HISTORY_TYPES:
+            if kind in CODEX_HISTORY_TYPES:
                 updated = as_time(record.get("timestamp")) or updated
                 replay.add(kind, record, line, updated)
                 _note_unknown_items(kind, as_dict(record.get("payload")), line, source)

@@ -13,19 +13,17 @@ from compactdiff.context.message import Message
 from compactdiff.context.session import CompactionKind, Session
 from compactdiff.formats.agents.gemini_cli.history import TURN_TYPES, History, Record, content_of
 from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
-from compactdiff.formats.base import LogFormat
+from compactdiff.formats.base import AgentLog
 from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_list, as_text, as_time
+from compactdiff.formats.signs import is_gemini_header
 from compactdiff.formats.source import Source
 
 _WORKSPACE = re.compile(r"^- \*\*Workspace Directories:\*\*\n  - (.+)$", re.MULTILINE)
 _OLD_RECORDING = "A one-document recording has no mark of compaction, so any that happened cannot be shown."
 
 
-class GeminiCli(LogFormat):
+class GeminiCli(AgentLog):
     name = "gemini-cli"
-
-    def recognises(self, source: Source) -> bool:
-        return any(_is_header(record) or _is_reply(record) for record in source.head)
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         replay = Replay(source)
@@ -53,11 +51,6 @@ class GeminiCli(LogFormat):
                 yield from (project / "chats").glob("*/*.json*")
 
 
-def _is_reply(record: dict[str, object]) -> bool:
-    """Tells a log whose header is damaged."""
-    return record.get("type") == "gemini" and "id" in record and "content" in record
-
-
 def _workspace(context: list[Message]) -> str | None:
     found = _WORKSPACE.search(context[0].text) if context and context[0].voice == "reloaded" else None
     return found[1] if found else None
@@ -78,10 +71,6 @@ def _projects(root: Path, cwd: str) -> Iterator[Path]:
 
 _NOTICES = ("info", "error", "warning")
 _UPDATES = {"$patch": dict, "$set": dict, "$rewindTo": str}
-
-
-def _is_header(record: Record) -> bool:
-    return "sessionId" in record and "projectHash" in record
 
 
 class Replay:
@@ -109,7 +98,7 @@ class Replay:
             elif update == "$rewindTo":
                 self._settle()
                 self._history.rewind(record[update])
-            elif _is_header(record):
+            elif is_gemini_header(record):
                 self.is_document |= "messages" in record
                 self._set(record, line)
             else:
