@@ -8,7 +8,7 @@ import sys
 import tempfile
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import current_thread
 from types import SimpleNamespace
@@ -18,6 +18,7 @@ import pytest
 from stored_samples import said, texts
 
 from compactdiff import InputError, Store, StoreError
+from compactdiff.store import postgres as postgres_store
 
 
 @contextmanager
@@ -216,7 +217,7 @@ def test_a_locked_store_is_waited_for_once_by_all_that_lead_to_it(store, locatio
 
 
 def test_a_frozen_server_is_waited_for_once_and_found_again(postgres, url, monkeypatch):
-    store, dialled_by, connect = Store(f"{url}?connect_timeout=2"), [], psycopg.Connection.connect
+    store, dialled_by, connect = Store(f"{url}?connect_timeout=2"), [], postgres_store.Connection.connect
     store.save("c", [said("one")])
     monkeypatch.setattr(
         "compactdiff.store.postgres.Connection",
@@ -230,3 +231,22 @@ def test_a_frozen_server_is_waited_for_once_and_found_again(postgres, url, monke
     dialled_by[-1].join()
     store.save("c", [said("three")])
     assert texts(store, "c") == [["one"], ["three"]]
+
+
+@pytest.mark.parametrize("work", ["statement", "copy"])
+def test_a_server_that_freezes_in_mid_transaction_is_given_up(postgres, url, monkeypatch, work):
+    store = Store(url, timeout=0.1)
+    store.save("c", [said("one")])
+    monkeypatch.setattr(postgres_store, "_SLOWEST_STATEMENT", 0.2)
+    refused = pytest.raises(StoreError, match="stopped answering")
+    with ExitStack() as freeze, refused, store._database.writing() as transaction:
+
+        def rows():
+            freeze.enter_context(postgres.frozen())
+            yield "other", 0
+
+        if work == "copy":
+            transaction.insert("conversations", ("name", "time"), rows())
+        transaction.run("INSERT INTO conversations (name, time) VALUES (?, ?)", *next(rows()))
+    monkeypatch.setattr(postgres_store, "_SLOWEST_STATEMENT", 60)
+    assert [each.id for each in store.conversations()] == ["c"]

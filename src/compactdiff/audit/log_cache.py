@@ -70,10 +70,6 @@ class Cache(Sqlite):
     def error(self, problem: str) -> StoreError:
         return StoreError(f"the index of logs at {self.name} {problem}")
 
-    def run(self, sql: str, *parameters: object) -> list[Row]:
-        with self.reading() as transaction:
-            return transaction.run(sql, *parameters) if transaction else []
-
 
 class IndexedLogs(Archive):
     """Some of the sessions in the cache."""

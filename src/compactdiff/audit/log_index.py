@@ -28,7 +28,7 @@ from compactdiff.context.session import Session
 from compactdiff.formats.discovery import ran_in
 from compactdiff.formats.logs import read_sessions
 from compactdiff.formats.source import Source
-from compactdiff.store.database import Row, StoreError, Transaction
+from compactdiff.store.database import LOCKED, Row, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode
 from compactdiff.store.originals import precedence
 from compactdiff.store.search import (
@@ -37,7 +37,6 @@ from compactdiff.store.search import (
     Search,
     checked_query,
 )
-from compactdiff.store.sqlite import LOCKED
 from compactdiff.store.words import Indexer
 from compactdiff.text.ranking import rank_among
 

@@ -16,6 +16,7 @@ from compactdiff.store import schema
 Row = Sequence[Any]
 Work = Literal["migration", "event"]
 
+LOCKED = "is locked by another process; try again when that one has finished"
 _MOST_PARAMETERS = 500
 GLANCE = 0.1
 """The seconds given to a store that has already been waited for in vain."""
@@ -28,31 +29,11 @@ class StoreError(CompactdiffError):
     """The store cannot be read or written now. A later call tries afresh."""
 
 
-class Transaction(ABC):
-    """SQL with `?` for parameters, and the few operations that each database spells in its own way."""
+class Reading:
+    """SQL with `?` for parameters. By itself it reads a database in which nothing was ever stored."""
 
-    dialect: schema.Dialect
-
-    @abstractmethod
-    def run(self, sql: str, *parameters: object) -> list[Row]: ...
-
-    @abstractmethod
-    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None: ...
-
-    @abstractmethod
-    def index(self, originals: Iterable[tuple[int, str]]) -> None:
-        """Index each original's key under its words, which spaces part."""
-
-    @abstractmethod
-    def exclude_others(self, work: Work) -> None:
-        """Wait for every other transaction that does this work, so that they commit in turn."""
-
-    @abstractmethod
-    def version(self) -> int | None:
-        """The version of the schema: 0 in an empty database, None in another program's."""
-
-    @abstractmethod
-    def set_version(self, version: int) -> None: ...
+    def run(self, sql: str, *parameters: object) -> list[Row]:
+        return []
 
     def run_for_each(self, sql: str, *parameters: object, among: Sequence[object]) -> Iterator[Row]:
         """Run a query that ends in `IN` over any number of values."""
@@ -61,9 +42,30 @@ class Transaction(ABC):
             yield from self.run(f"{sql} ({', '.join('?' * len(values))})", *parameters, *values)
 
 
-def within(conversation: int | None) -> str:
-    """The condition for one conversation's rows, by its key, or for all rows."""
-    return "TRUE" if conversation is None else f"conversation = {conversation:d}"
+class Transaction(Reading, ABC):
+    """The few operations that each database spells in its own way."""
+
+    dialect: schema.Dialect
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    @abstractmethod
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None: ...
+
+    @abstractmethod
+    def index(self, originals: Iterable[tuple[int, str]]) -> None:
+        """Index each original's key under its words, which spaces part."""
+
+    def exclude_others(self, work: Work) -> None:
+        """Wait for every other transaction that does this work, unless there is only ever one writer."""
+
+    @abstractmethod
+    def version(self) -> int | None:
+        """The version of the schema: 0 in an empty database, None in another program's."""
+
+    @abstractmethod
+    def set_version(self, version: int) -> None: ...
 
 
 class Database(ABC):
@@ -90,17 +92,17 @@ class Database(ABC):
     def _erase_deleted(self) -> None:
         """Clear deleted rows out of the database's files."""
 
-    @abstractmethod
-    def _disconnect(self) -> None: ...
+    def _disconnect(self) -> None:  # noqa: B027
+        """Let go of the connection, if one outlives its transaction."""
 
     @contextmanager
-    def reading(self) -> Iterator[Transaction | None]:
-        """One consistent view, or None if nothing was ever stored."""
+    def reading(self) -> Iterator[Reading]:
+        """One consistent view."""
         with self._turn(write=False):
             with self._transaction(write=False) as transaction:
                 version = self._version(transaction)
                 if version in (0, len(self.migrations())):
-                    yield transaction if version else None
+                    yield transaction if version else Reading()
                     return
             with self.writing() as migrated:
                 yield migrated
@@ -111,6 +113,10 @@ class Database(ABC):
             if self._version(transaction) < len(self.migrations()):
                 self._migrate(transaction)
             yield transaction
+
+    def run(self, sql: str, *parameters: object) -> list[Row]:
+        with self.reading() as reading:
+            return reading.run(sql, *parameters)
 
     def erase_deleted(self) -> None:
         with self._lock:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from compactdiff.context.report import CompactionReport, JudgedFact, Report
 from compactdiff.context.session import iso_time
-from compactdiff.store.database import Transaction, within
+from compactdiff.store.database import Reading
 from compactdiff.store.encoding import decode
 
 
@@ -29,13 +29,16 @@ class Event(Record, frozen=True, kw_only=True):
     time: str
 
 
-def read_events(transaction: Transaction, conversation: int | None, after: int) -> list[Event]:
-    rows = transaction.run(
+def read_events(reading: Reading, scope: str, after: int) -> list[Event]:
+    rows = reading.run(
         "SELECT e.key, name, e.time, event FROM events e JOIN conversations c ON c.key = e.conversation "
-        f"WHERE e.key > ? AND {within(conversation)} ORDER BY e.key",
+        f"WHERE e.key > ? AND {scope} ORDER BY e.key",
         after,
     )
-    return [_event(*row) for row in rows]
+    return [
+        Event(id=key, conversation=name, time=iso_time(time), **asdict(decode(data, Record)))
+        for key, name, time, data in rows
+    ]
 
 
 def joined_report(events: Sequence[Event]) -> Report:
@@ -55,12 +58,6 @@ def joined_report(events: Sequence[Event]) -> Report:
         limits=_once(report.limits for report in reports),
         warnings=_once(report.warnings for report in reports),
     )
-
-
-def _event(key: int, conversation: str, time: float, data: bytes) -> Event:
-    record: Record = decode(data, Record)
-    fields = {name: getattr(record, name) for name in Record.__struct_fields__}
-    return Event(id=key, conversation=conversation, time=iso_time(time), **fields)
 
 
 def _numbered(compaction: CompactionReport, index: int) -> CompactionReport:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from compactdiff.context.ids import original_id
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
 from compactdiff.context.session import iso_time
-from compactdiff.store.database import Transaction, within
+from compactdiff.store.database import Reading, Transaction
 from compactdiff.store.encoding import decode, encode
 from compactdiff.store.words import Indexer
 
@@ -101,41 +101,31 @@ def read_message(data: bytes) -> Message:
     return Message(**{name: getattr(stored, name) for name in _Stored.__struct_fields__})
 
 
-def read_originals(transaction: Transaction, keys: Sequence[int]) -> dict[int, Original]:
+def read_originals(reading: Reading, keys: Sequence[int]) -> dict[int, Original]:
     query = (
         "SELECT o.key, id, name, message, raw FROM originals o "
         "JOIN conversations c ON c.key = o.conversation WHERE o.key IN"
     )
     return {
         key: Original(id=id, conversation=name, message=read_message(message), raw=raw and decode(raw))
-        for key, id, name, message, raw in transaction.run_for_each(query, among=keys)
+        for key, id, name, message, raw in reading.run_for_each(query, among=keys)
     }
 
 
-def read_original(transaction: Transaction, conversation: int | None, id: str) -> Original | None:
-    [(key,)] = transaction.run(f"SELECT max(key) FROM originals WHERE id = ? AND {within(conversation)}", id)
-    return None if key is None else read_originals(transaction, [key])[key]
+def read_places(reading: Reading, scope: str) -> list[tuple[float, str, list[Place]]]:
+    """Each batch in the order of saving: the time of that, its reason and its messages."""
+    rows = reading.run(f"SELECT time, reason, places FROM batches WHERE {scope} ORDER BY key")
+    return [(time, reason, decode(places, list[Place])) for time, reason, places in rows]
 
 
-def read_places(transaction: Transaction, conversation: int) -> list[tuple[Place, float]]:
-    """Each message in the order of saving, with the time of that."""
-    rows = transaction.run(
-        "SELECT time, places FROM batches WHERE conversation = ? ORDER BY key", conversation
-    )
-    batches: list[tuple[list[Place], float]] = [(decode(data, list[Place]), time) for time, data in rows]
-    return [(place, time) for places, time in batches for place in places]
-
-
-def read_batches(transaction: Transaction, conversation: int) -> list[Batch]:
-    keys = transaction.run("SELECT key FROM originals WHERE conversation = ?", conversation)
-    originals = read_originals(transaction, [key for (key,) in keys])
+def read_batches(reading: Reading, scope: str) -> list[Batch]:
+    keys = reading.run(f"SELECT key FROM originals WHERE {scope}")
+    originals = read_originals(reading, [key for (key,) in keys])
 
     def placed(key: int, time: str | None, line: int | None) -> Original:
         return replace(originals[key], message=replace(originals[key].message, time=time, line=line))
 
-    def batch(time: float, reason: str, data: bytes) -> Batch:
-        places: list[Place] = decode(data, list[Place])
-        return Batch(time=iso_time(time), reason=reason, originals=tuple(placed(*place) for place in places))
-
-    query = "SELECT time, reason, places FROM batches WHERE conversation = ? ORDER BY key"
-    return [batch(*row) for row in transaction.run(query, conversation)]
+    return [
+        Batch(time=iso_time(time), reason=reason, originals=tuple(placed(*place) for place in places))
+        for time, reason, places in read_places(reading, scope)
+    ]

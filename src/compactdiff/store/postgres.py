@@ -1,15 +1,16 @@
 """The store in the schema `compactdiff` of a PostgreSQL database."""
 
 import re
-import selectors
 import threading
+import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from compactdiff.context.errors import InputError, MissingExtraError
 from compactdiff.context.text import shorten
-from compactdiff.store.database import GLANCE, Database, Row, Transaction, Work
+from compactdiff.store.database import GLANCE, LOCKED, Database, Row, Transaction, Work
 
 try:
     import psycopg
@@ -17,7 +18,6 @@ try:
 except ImportError:
     raise MissingExtraError("a store on PostgreSQL", "postgres") from None
 
-Connection = psycopg.Connection[Row]
 Options = dict[str, str | int | None]
 
 # One lock for both would deadlock: a migration takes its own before a conversation's row, an event after.
@@ -25,6 +25,8 @@ _ADVISORY_LOCKS = {"migration": int.from_bytes(b"cdif-mig"), "event": int.from_b
 _WORDS_A_ROW = 5_000  # A tsvector holds a megabyte.
 # One whose machine has vanished must not keep the others out.
 _GIVE_UP_ON_A_WRITER = "SET LOCAL idle_in_transaction_session_timeout = '60s';"
+_SLOWEST_STATEMENT, _SLOWEST_VACUUM = 60, 600
+"""In seconds, beyond any wait for a lock. A server that says nothing for longer is taken to have frozen."""
 # Without these a server that vanishes holds the agent up for many minutes. The URL may override them.
 _DEFAULTS: Options = {
     "connect_timeout": 3,
@@ -35,7 +37,7 @@ _DEFAULTS: Options = {
     "application_name": "compactdiff",
 }
 _PROBLEMS = {
-    "55P03": "is locked by another process; try again when that one has finished",
+    "55P03": LOCKED,
     "25006": "is read-only; give the URL of the primary server",
     "53100": "has no room; free some disk space on the server",
     "42501": "denies this role what it needs; let it create, or own, the schema compactdiff",
@@ -44,11 +46,35 @@ _PROBLEMS = {
 _silent: dict[str, threading.Thread | None] = {}
 
 
+class Connection(psycopg.Connection[Row]):
+    """Gives up on a server that is silent for `patience` seconds.
+
+    No setting does that: the machine of a frozen server still answers keepalives, and the time-outs of
+    statements are the server's to keep.
+    """
+
+    patience: float = _SLOWEST_STATEMENT
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        def bounded() -> Any:
+            heard = time.monotonic()
+            try:
+                wanted = next(gen)
+                while time.monotonic() - heard < self.patience:
+                    if ready := (yield wanted):  # The driver also comes by now and then with nothing.
+                        heard = time.monotonic()
+                    wanted = gen.send(ready)
+            except StopIteration as done:
+                return done.value
+            self.close()
+            raise psycopg.OperationalError("the server stopped answering")
+
+        return super().wait(bounded(), *arguments, **options)
+
+
 class _Transaction(Transaction):
     dialect = "postgres"
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    _connection: Connection
 
     def run(self, sql: str, *parameters: object) -> list[Row]:
         cursor = self._connection.execute(sql.replace("?", "%s"), parameters or None, binary=True)
@@ -112,7 +138,7 @@ class Postgres(Database):
         with self._errors():
             tables = ("conversations", "originals", "words", "batches", "events", "states")
             names = ", ".join(f"compactdiff.{table}" for table in tables)
-            self._connected().execute(f"VACUUM (SKIP_LOCKED) {names}")
+            self._send(f"VACUUM (SKIP_LOCKED) {names}", _SLOWEST_VACUUM)
 
     def _disconnect(self) -> None:
         if self._connection is not None:
@@ -128,17 +154,17 @@ class Postgres(Database):
             "SELECT set_config('synchronous_commit', 'on', true) "
             "WHERE current_setting('synchronous_commit') = 'off'"
         )
+        patience = self._timeout + _SLOWEST_STATEMENT
         if self._connection is not None:
             # The server may have restarted or frozen since, or dropped the idle connection.
             with suppress(psycopg.Error):
-                if _begins(self._connection, begin, max(float(self._options["connect_timeout"] or 0), 2)):
-                    return self._connection
+                connection = self._send(begin, max(float(self._options["connect_timeout"] or 0), 2))
+                connection.patience = patience
+                return connection
             self._disconnect()
-        connection = self._connected()
-        connection.execute(begin)
-        return connection
+        return self._send(begin, patience)
 
-    def _connected(self) -> Connection:
+    def _send(self, sql: str, patience: float) -> Connection:
         if self._connection is None:
             address = make_conninfo("", **self._options | {"client_encoding": "utf8"})
             try:
@@ -148,6 +174,8 @@ class Postgres(Database):
                 _silent.setdefault(address, None)
                 raise
             self._close = weakref.finalize(self, self._connection.close)
+        self._connection.patience = patience
+        self._connection.execute(sql)
         return self._connection
 
     @contextmanager
@@ -162,19 +190,6 @@ class Postgres(Database):
             other = f"cannot be used ({shorten(cause, 200)}); check the server and the URL"
             # The driver's exception holds the connection, and with it the password.
             raise self.error(_PROBLEMS.get(error.sqlstate or "", other)) from None
-
-
-def _begins(connection: Connection, begin: str, seconds: float) -> bool:
-    """`execute` would wait without end for a server that holds the line open and says nothing."""
-    wire = connection.pgconn
-    wire.send_query(begin.encode())
-    with selectors.DefaultSelector() as selector:
-        selector.register(wire.socket, selectors.EVENT_READ)
-        if not selector.select(seconds):
-            return False
-    while wire.get_result():
-        pass
-    return wire.transaction_status == psycopg.pq.TransactionStatus.INTRANS
 
 
 def _require_awake(address: str) -> None:

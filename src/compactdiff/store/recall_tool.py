@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -15,15 +15,9 @@ from compactdiff.context.session import iso_time
 from compactdiff.context.text import fenced, shorten, well_formed
 from compactdiff.context.tokens import count_text
 from compactdiff.store.database import StoreError
-from compactdiff.store.lookup import StoredArchive
 from compactdiff.store.search import DATA, RELATIONS, Found, Models, Search
 from compactdiff.store.store import StoreOrPlace, archive_of, open_store
 from compactdiff.text.ranking import Span, passage
-
-DESCRIPTION = (
-    "Get back the exact text of earlier messages and tool results that were removed from this conversation "
-    "to save room. Give `query` to search them, or `id` to read one whose id a marker or a search showed."
-)
 
 _ARGUMENTS = {
     "query": ("string", "A question, a few distinctive words, a name or a phrase."),
@@ -50,7 +44,11 @@ class RecallTool(OfferedTool):
     """
 
     name = RECALL_TOOL
-    description = DESCRIPTION
+    description = (
+        "Get back the exact text of earlier messages and tool results that were removed from this "
+        "conversation to save room. Give `query` to search them, or `id` to read one whose id a marker or a "
+        "search showed."
+    )
 
     def __init__(
         self, store: StoreOrPlace, conversation: str, *, max_tokens: int = 2_000, models: Models | None = None
@@ -92,9 +90,8 @@ class RecallTool(OfferedTool):
         text = original.message.full_text
         if offset and offset >= len(text):
             return f"{original.id} has only {len(text)} characters, so there is no more. Do not retry."
-        end = offset + len(
-            _fitting(text[offset : offset + self._max_tokens * _CHARACTERS_A_TOKEN], self._max_tokens)
-        )
+        page = text[offset : offset + self._max_tokens * _CHARACTERS_A_TOKEN]
+        end = offset + len(_fitting(page, self._max_tokens))
         label = _label(original.message, offset, end - offset < len(text))
         parts = [DATA, f"{label}\n{fenced(text[offset:end])}"]
         if end < len(text):
@@ -116,7 +113,7 @@ class RecallTool(OfferedTool):
                 "words: try fewer or other ones once, then go on without it or ask the user."
             )
         more = f"To read more of one, call {self.name} with its id, and an offset if it is long."
-        reply = _Reply(search, archive, self._max_tokens - count_text(f"{DATA}\n\n{more}"))
+        reply = _Reply(search, archive.saved, self._max_tokens - count_text(f"{DATA}\n\n{more}"))
         return f"{DATA}\n{reply}\n\n{more}"
 
 
@@ -129,8 +126,8 @@ class _Shown(NamedTuple):
 class _Reply:
     """As many of a search's results as the room takes, in stretches of conversation with the best first."""
 
-    def __init__(self, search: Search, archive: StoredArchive, room: int) -> None:
-        self._search, self._archive, self._room = search, archive, room
+    def __init__(self, search: Search, saved: Callable[[int], float], room: int) -> None:
+        self._search, self._saved, self._room = search, saved, room
         self._shown: dict[int, _Shown] = {}
         fitted: dict[str, Found] = {}
         misses = 0
@@ -193,15 +190,12 @@ class _Reply:
             entries[last] = self._shown.get(last) or _Shown(self._date(answer), _block(answer, notes=notes))
         if correction := later.get("correction"):
             notes = [RELATIONS["correction"], *{self._date(correction)} - {entries[last].date}]
-            entries[last] = entries[last]._replace(
-                correction=(correction.place, _block(correction, notes=notes))
-            )
+            block = _block(correction, notes=notes)
+            entries[last] = entries[last]._replace(correction=(correction.place, block))
         return entries
 
     def _date(self, found: Found) -> str:
-        return (
-            self._search.date(found) or f"undated, stored {iso_time(self._archive.saved(found.place))[:10]}"
-        )
+        return self._search.date(found) or f"undated, stored {iso_time(self._saved(found.place))[:10]}"
 
 
 def speaker(message: Message) -> str:

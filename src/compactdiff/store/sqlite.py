@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from compactdiff.store.database import Database, Row, Transaction, Work
+from compactdiff.store.database import LOCKED, Database, Row, Transaction
 
 _APPLICATION_ID = int.from_bytes(b"cdif")
-LOCKED = "is locked by another process; try again when that one has finished"
 _READ_ONLY = "is read-only; make it and its folder writable, or set COMPACTDIFF_STORE to another place"
 _PROBLEMS = {
     sqlite3.SQLITE_BUSY: LOCKED,
@@ -28,9 +27,7 @@ _CREATING = threading.Lock()
 
 class _Transaction(Transaction):
     dialect = "sqlite"
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    _connection: sqlite3.Connection
 
     def run(self, sql: str, *parameters: object) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
@@ -41,9 +38,6 @@ class _Transaction(Transaction):
 
     def index(self, originals: Iterable[tuple[int, str]]) -> None:
         self.insert("words", ("rowid", "line"), originals)
-
-    def exclude_others(self, work: Work) -> None:
-        """SQLite has one writer at a time already."""
 
     def version(self) -> int | None:
         if self.run("PRAGMA application_id")[0][0] == _APPLICATION_ID:
@@ -80,15 +74,13 @@ class Sqlite(Database):
         if is_busy:
             raise self.error("is being read by another process; deleted text stays on disk until that ends")
 
-    def _disconnect(self) -> None:
-        """No connection outlives its transaction."""
-
     @contextmanager
     def _connection(self, *, write: bool) -> Iterator[sqlite3.Connection]:
         try:
-            address = self._address_to_write() if write else self._address_to_read()
-            connection = sqlite3.connect(address, timeout=self._timeout, isolation_level=None, uri=True)
-            with closing(connection) as opened:
+            address = self._address(write=write)
+            with closing(
+                sqlite3.connect(address, timeout=self._timeout, isolation_level=None, uri=True)
+            ) as opened:
                 if write:
                     self._prepare_to_write(opened)
                 yield opened
@@ -99,31 +91,25 @@ class Sqlite(Database):
             cause = str(error.strerror).lower()
             raise self.error(f"cannot be opened: {cause}; set COMPACTDIFF_STORE to another place") from error
 
-    def _address_to_write(self) -> str:
+    def _address(self, *, write: bool) -> str:
         with _CREATING:
             if not self._path.exists():
+                if not write:
+                    return ":memory:"
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 # SQLite gives its journals the mode of this file.
                 with suppress(FileExistsError):
                     self._path.resolve().touch(mode=0o600, exist_ok=False)
-        return f"{self._path.as_uri()}?mode=rw"
-
-    def _address_to_read(self) -> str:
-        with _CREATING:
-            if not self._path.exists():
-                return ":memory:"
         # Where SQLite could not make its journals, and none is there, nobody is writing.
-        is_frozen = not os.access(self._path.parent, os.W_OK) and not Path(f"{self._path}-wal").exists()
+        is_frozen = not (write or os.access(self._path.parent, os.W_OK) or Path(f"{self._path}-wal").exists())
         return f"{self._path.as_uri()}?{'immutable=1' if is_frozen else 'mode=rw'}"
 
     def _prepare_to_write(self, connection: sqlite3.Connection) -> None:
         for setting in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {setting}")
-        if connection.execute("PRAGMA page_count").fetchone()[0] == 0:
-            self._start_log(connection)
-
-    def _start_log(self, connection: sqlite3.Connection) -> None:
-        """A write-ahead log lets readers and a writer work at once. The switch ignores the time-out."""
+        if connection.execute("PRAGMA page_count").fetchone()[0]:
+            return
+        # A write-ahead log lets readers and a writer work at once. The switch ignores the time-out.
         deadline = time.monotonic() + self._timeout
         while True:
             try:

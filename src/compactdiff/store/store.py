@@ -4,10 +4,10 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -17,23 +17,18 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.context.session import iso_time
-from compactdiff.store.database import Database, StoreError, Transaction
+from compactdiff.store.database import Database, Reading, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode
 from compactdiff.store.events import Event, Record, joined_report, read_events
 from compactdiff.store.lookup import Match, StoredArchive
-from compactdiff.store.originals import Batch, Draft, Original, read_batches, read_original
+from compactdiff.store.originals import Batch, Draft, Original, read_batches, read_originals
 from compactdiff.store.search import Search
 
 Location = str | os.PathLike[str] | None
-_Result = TypeVar("_Result")
 
 _DAY = 86_400
 _EXPIRY_INTERVAL = 3_600
 _NAME = re.compile("[^\x00\ud800-\udfff]{1,500}")
-_SUMMARIES = (
-    "SELECT c.key, name, (SELECT count(*) FROM originals WHERE conversation = c.key), "
-    "(SELECT count(*) FROM events WHERE conversation = c.key), time FROM conversations c"
-)
 
 _log = logging.getLogger("compactdiff")
 
@@ -108,7 +103,9 @@ class Store:
         """As with `search`, no conversation means all of them."""
         if not _NAME.fullmatch(id):
             return None
-        return self._read_any(conversation, lambda transaction, key: read_original(transaction, key, id))
+        with self._reading(conversation) as (reading, scope):
+            keys = [key for (key,) in reading.run(f"SELECT key FROM originals WHERE id = ? AND {scope}", id)]
+            return read_originals(reading, [max(keys)])[max(keys)] if keys else None
 
     def search(self, query: str, conversation: str | None = None, top: int = 5) -> list[Match]:
         """The best matches first. With no conversation it looks in all, which no agent should be let do."""
@@ -117,7 +114,9 @@ class Store:
 
     def batches(self, conversation: str) -> list[Batch]:
         """Everything that was saved, oldest first."""
-        return self._read(conversation, read_batches) or []
+        _check_name(conversation, "conversation")
+        with self._reading(conversation) as (reading, scope):
+            return read_batches(reading, scope)
 
     def record(
         self,
@@ -142,47 +141,27 @@ class Store:
 
     def events(self, conversation: str | None = None, after: int = 0) -> list[Event]:
         """Oldest first. Poll with the last id seen as `after`."""
-        return self._read_any(conversation, lambda reading, key: read_events(reading, key, after)) or []
+        with self._reading(conversation) as (reading, scope):
+            return read_events(reading, scope, after)
 
     def report(self, conversation: str) -> Report | None:
-        events = self._read(conversation, lambda transaction, key: read_events(transaction, key, 0))
-        return joined_report(events) if events else None
+        _check_name(conversation, "conversation")
+        return joined_report(events) if (events := self.events(conversation)) else None
 
     def conversations(self) -> list[Conversation]:
         """The one last written to comes first."""
-        with self._reading() as transaction:
-            return list(_summaries(transaction, "TRUE").values()) if transaction else []
+        with self._database.reading() as reading:
+            return list(_summaries(reading, "TRUE").values())
 
     def get_state(self, conversation: str, key: str) -> Any:
         """The JSON value that was put under the key, or None."""
         _check_name(key, "state's key")
-        return self._read(conversation, lambda transaction, owner: _state(transaction, owner, key))
+        _check_name(conversation, "conversation")
+        with self._reading(conversation) as (reading, scope):
+            return _state(reading, scope, key)
 
     def put_state(self, conversation: str, key: str, value: Any) -> None:
-        self._put_states(conversation, {key: value}, {})
-
-    def _put_states(
-        self,
-        conversation: str,
-        states: Mapping[str, Any],
-        expected: Mapping[str, Any],
-        draft: Draft | None = None,
-    ) -> bool:
-        for key in states:
-            _check_name(key, "state's key")
-        rows = [(key, encode(value)) for key, value in states.items()]
-        with self._writing(conversation) as (transaction, owner):
-            if any(_state(transaction, owner, key) != value for key, value in expected.items()):
-                return False
-            if draft:
-                draft.write(transaction, owner, time.time(), "compaction")
-            for row in rows:
-                transaction.run(
-                    "INSERT INTO states (conversation, name, value) VALUES (?, ?, ?) "
-                    "ON CONFLICT (conversation, name) DO UPDATE SET value = excluded.value",
-                    *(owner, *row),
-                )
-        return True
+        swap_states(self, conversation, {key: value}, expected={})
 
     def delete(self, conversation: str) -> list[Conversation]:
         """Remove all of a conversation. Like the other deletions, it gives what was removed."""
@@ -198,9 +177,8 @@ class Store:
         return self._delete("TRUE")
 
     def _delete(self, condition: str, *parameters: object) -> list[Conversation]:
-        with self._reading() as found:
-            if not (found and found.run(f"SELECT 1 FROM conversations WHERE {condition}", *parameters)):
-                return []
+        if not self._database.run(f"SELECT 1 FROM conversations WHERE {condition}", *parameters):
+            return []
         with self._database.writing() as transaction:
             doomed = _summaries(transaction, condition, *parameters)
             # Asked again, as a conversation may have come back to life since it was counted.
@@ -220,9 +198,6 @@ class Store:
                 *(conversation, time.time()),
             )
             yield transaction, key
-        self._expire()
-
-    def _expire(self) -> None:
         if self._retention_days is None or time.time() < self._next_expiry:
             return
         self._next_expiry = time.time() + _EXPIRY_INTERVAL
@@ -232,29 +207,20 @@ class Store:
             _log.warning("old conversations were not removed: %s", error)
 
     @contextmanager
-    def _reading(self) -> Iterator[Transaction | None]:
+    def _reading(self, conversation: str | None = None) -> Iterator[tuple[Reading, str]]:
+        """Also gives the condition for that conversation's rows, or for all rows."""
+        if conversation is not None:
+            _check_name(conversation, "conversation")
         try:
-            with self._database.reading() as transaction:
-                yield transaction
+            with self._database.reading() as reading:
+                if conversation is None:
+                    yield reading, "TRUE"
+                else:
+                    rows = reading.run("SELECT key FROM conversations WHERE name = ?", conversation)
+                    yield reading, f"conversation = {rows[0][0]:d}" if rows else "FALSE"
         except UnreadableError as error:
             problem = "holds a record that is damaged or from a newer compactdiff; upgrade, or delete it"
             raise self._database.error(problem) from error
-
-    def _read(self, conversation: str, read: Callable[[Transaction, int], _Result]) -> _Result | None:
-        _check_name(conversation, "conversation")
-        with self._reading() as transaction:
-            if transaction is None:
-                return None
-            rows = transaction.run("SELECT key FROM conversations WHERE name = ?", conversation)
-            return read(transaction, rows[0][0]) if rows else None
-
-    def _read_any(
-        self, conversation: str | None, read: Callable[[Transaction, int | None], _Result]
-    ) -> _Result | None:
-        if conversation is not None:
-            return self._read(conversation, read)
-        with self._reading() as transaction:
-            return read(transaction, None) if transaction else None
 
 
 StoreOrPlace = Store | Location
@@ -278,19 +244,33 @@ def swap_states(
     originals: tuple[Sequence[Message], Sequence[Any]] = ((), ()),
 ) -> bool:
     """Write states and a batch of originals together, unless another writer has changed what is expected."""
-    return store._put_states(conversation, states, expected, Draft(*originals) if originals[0] else None)
+    draft = Draft(*originals) if originals[0] else None
+    for key in states:
+        _check_name(key, "state's key")
+    rows = [(key, encode(value)) for key, value in states.items()]
+    with store._writing(conversation) as (transaction, owner):
+        if any(_state(transaction, f"conversation = {owner}", key) != old for key, old in expected.items()):
+            return False
+        if draft:
+            draft.write(transaction, owner, time.time(), "compaction")
+        for row in rows:
+            transaction.run(
+                "INSERT INTO states (conversation, name, value) VALUES (?, ?, ?) "
+                "ON CONFLICT (conversation, name) DO UPDATE SET value = excluded.value",
+                *(owner, *row),
+            )
+    return True
 
 
-def _state(transaction: Transaction, owner: int, key: str) -> Any:
-    rows = transaction.run("SELECT value FROM states WHERE conversation = ? AND name = ?", owner, key)
+def _state(reading: Reading, scope: str, key: str) -> Any:
+    rows = reading.run(f"SELECT value FROM states WHERE {scope} AND name = ?", key)
     return decode(rows[0][0]) if rows else None
 
 
 def archive_of(store: Store, conversation: str | None) -> StoredArchive:
     """For a search that wants more than the matches."""
-    if conversation is not None:
-        _check_name(conversation, "conversation")
-    return StoredArchive(store._database, store._reading, conversation)
+    with store._reading(conversation) as (_, scope):
+        return StoredArchive(store._database, store._reading, scope)
 
 
 def _database(location: Location, timeout: float) -> Database:
@@ -306,8 +286,13 @@ def _database(location: Location, timeout: float) -> Database:
     return Sqlite(Path(place).expanduser().absolute(), timeout)
 
 
-def _summaries(transaction: Transaction, condition: str, *parameters: object) -> dict[int, Conversation]:
-    rows = transaction.run(f"{_SUMMARIES} WHERE {condition} ORDER BY time DESC, name", *parameters)
+def _summaries(reading: Reading, condition: str, *parameters: object) -> dict[int, Conversation]:
+    rows = reading.run(
+        "SELECT c.key, name, (SELECT count(*) FROM originals WHERE conversation = c.key), "
+        "(SELECT count(*) FROM events WHERE conversation = c.key), time FROM conversations c "
+        f"WHERE {condition} ORDER BY time DESC, name",
+        *parameters,
+    )
     return {key: Conversation(name, saved, events, iso_time(last)) for key, name, saved, events, last in rows}
 
 
