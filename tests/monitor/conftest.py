@@ -5,7 +5,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from compactdiff.engine import recording
-from compactdiff.monitor import exporter
+from compactdiff.monitor import metrics
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def fresh_process(monkeypatch):
     yield
     for monitor in list(recording.listeners):
         monitor.stop()
-    exporter._process_totals.cache_clear()
+    metrics._process_totals.cache_clear()
 
 
 @pytest.fixture

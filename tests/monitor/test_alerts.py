@@ -10,7 +10,7 @@ from sample_session import Log
 
 from compactdiff import InputError, start_monitoring
 from compactdiff.config.loading import load_settings, own_file
-from compactdiff.monitor import delivery, webhook
+from compactdiff.monitor import alerts as alerting
 
 from support import write_jsonl
 
@@ -21,7 +21,7 @@ WATCHED = {"watch": {"patterns": [r"INC-\d+"]}}
 def waits(monkeypatch):
     """The waits between attempts, which are not sat out."""
     noted = []
-    monkeypatch.setattr(webhook, "sleep", noted.append)
+    monkeypatch.setattr(alerting, "sleep", noted.append)
     return noted
 
 
@@ -112,7 +112,7 @@ def test_an_address_counts_only_from_trusted_settings(tmp_path, monkeypatch):
 
 
 def test_a_stuck_callback_holds_up_nothing_and_its_queue_is_bounded(monkeypatch, caplog):
-    monkeypatch.setattr(delivery, "_MOST_WAITING", 2)
+    monkeypatch.setattr(alerting, "_MOST_WAITING", 2)
     released, alerts = threading.Event(), []
     monitor = start_monitoring(on_loss=lambda alert: (released.wait(30), alerts.append(alert.conversation)))
     for name in "abcd":

@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 import compactdiff
 from compactdiff.context.report import Finding, JudgedFact, Origin
-from compactdiff.monitor.metrics import Observation, exposition
+from compactdiff.monitor.metrics import exposition
+from compactdiff.monitor.observation import Observation
 
 GAUGES = ("compaction_loss_rate", "retained_entity_ratio", "summary_quality_score")
 

@@ -30,12 +30,12 @@ from compactdiff.formats.logs import read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.store.database import LOCKED, Row, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode
-from compactdiff.store.originals import precedence
 from compactdiff.store.search import (
     STRIDE,
     Models,
     Search,
     checked_query,
+    precedence,
 )
 from compactdiff.store.words import Indexer
 from compactdiff.text.ranking import rank_among

@@ -16,9 +16,18 @@ from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message, Role, Voice
 from compactdiff.context.report import Status
 from compactdiff.context.session import Session
-from compactdiff.store.originals import Batch, Original, precedence
+from compactdiff.store.originals import Batch, Original
 from compactdiff.store.recall_tool import RecallTool
-from compactdiff.store.search import MOST_SPOKEN, Archive, Candidates, Found, Models, Relation, Search
+from compactdiff.store.search import (
+    MOST_SPOKEN,
+    Archive,
+    Candidates,
+    Found,
+    Models,
+    Relation,
+    Search,
+    precedence,
+)
 from compactdiff.store.store import Store, archive_of
 from compactdiff.store.words import searchable
 from compactdiff.text.ranking import Query, excerpt, passage, rank

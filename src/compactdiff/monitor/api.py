@@ -5,24 +5,22 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Self
+from importlib import import_module
+from types import ModuleType
+from typing import Self
 
 from msgspec.structs import asdict, replace
 
 from compactdiff.config.checking import check_settings
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.config.settings import MonitorSettings
-from compactdiff.context.errors import InputError
+from compactdiff.context.errors import InputError, MissingExtraError
+from compactdiff.context.masking import mask_secrets
 from compactdiff.engine import recording
-from compactdiff.monitor.alerts import Alert, alert_for
-from compactdiff.monitor.delivery import Delivery
+from compactdiff.monitor.alerts import Alert, Delivery, Webhook, alert_for
 from compactdiff.monitor.faults import Faults
 from compactdiff.monitor.observation import Observation
-from compactdiff.monitor.webhook import Webhook
 from compactdiff.store.events import Record
-
-if TYPE_CHECKING:
-    from compactdiff.monitor.exporter import Exporter
 
 _SECONDS_IN_A_HOOK = 1.5
 
@@ -83,8 +81,12 @@ class Monitor:
         self._settings = settings
         self._registers = metrics
         self._faults = Faults(recovers=True)
-        self._exporter = _exporter() if metrics or settings.port is not None else None
-        self._record_span = _span_recorder() if traces else None
+        self._exporter = None
+        if metrics or settings.port is not None:
+            from compactdiff.monitor.metrics import Exporter
+
+            self._exporter = Exporter()
+        self._trace = _tracing() if traces else None
         self._deliveries = [Delivery("on_loss", on_loss)] if on_loss else []
         if settings.webhook:
             webhook = Webhook(settings.webhook, retries=settings.retries, timeout=settings.timeout)
@@ -93,7 +95,7 @@ class Monitor:
     @property
     def port(self) -> int | None:
         """Where the metrics are served; None if no port was asked for, or it was taken."""
-        return self._exporter.port if self._exporter else None
+        return self._exporter.server.server_port if self._exporter and self._exporter.server else None
 
     def flush(self, timeout: float = 5) -> bool:
         """Wait until each alert so far is delivered or given up. False if the seconds ran out first."""
@@ -117,7 +119,9 @@ class Monitor:
     def __call__(self, record: Record) -> None:
         with self._faults.contained("raising an alert"):
             if self._deliveries and (alert := alert_for(record)):
-                self._send(alert)
+                for delivery in self._deliveries:
+                    with self._faults.contained(f"queueing an alert for {delivery.name}"):
+                        delivery.send(alert)
         with self._faults.contained("measuring a compaction"):
             self._measure(record)
 
@@ -130,11 +134,6 @@ class Monitor:
                 self._exporter.serve(port)
         recording.listeners.append(self)
 
-    def _send(self, alert: Alert) -> None:
-        for delivery in self._deliveries:
-            with self._faults.contained(f"queueing an alert for {delivery.name}"):
-                delivery.send(alert)
-
     def _measure(self, record: Record) -> None:
         [compaction] = record.report.compactions
         observation = Observation.of(
@@ -144,27 +143,32 @@ class Monitor:
             overflow_retries=record.overflow_retries,
         )
         if self._exporter:
-            self._exporter.add(observation)
-        if self._record_span:
-            self._record_span(observation, record.report.session)
-
-    def _go_on_in_child(self) -> None:
-        if self._exporter:
-            self._exporter.release_port()
-        for delivery in self._deliveries:
-            delivery.forget()
+            self._exporter.totals.add(observation)
+        if self._trace:
+            _record_span(self._trace, observation, record.report.session)
 
 
-def _exporter() -> "Exporter":
-    from compactdiff.monitor.exporter import Exporter
+def _tracing() -> ModuleType:
+    try:
+        return import_module("opentelemetry.trace")
+    except ImportError:
+        raise MissingExtraError("tracing", "monitor") from None
 
-    return Exporter()
 
-
-def _span_recorder() -> Callable[[Observation, str], None]:
-    from compactdiff.monitor.traces import record_span
-
-    return record_span
+def _record_span(trace: ModuleType, observation: Observation, conversation: str) -> None:
+    """A child of the current span, which ends now. It goes nowhere until the program sets up an SDK."""
+    attributes = {
+        f"compaction.{name}": value
+        for name, value in asdict(observation).items()
+        if value is not None and name not in ("time", "duration")
+    }
+    attributes["gen_ai.conversation.id"] = mask_secrets(conversation)
+    end = time.time_ns()
+    start = end - int((observation.duration or 0) * 1e9)
+    span = trace.get_tracer("compactdiff").start_span("compaction", attributes=attributes, start_time=start)
+    if observation.protected_facts_lost:
+        span.set_status(trace.StatusCode.ERROR, "a protected fact was lost")
+    span.end(end)
 
 
 def _running() -> list[Monitor]:
@@ -175,7 +179,10 @@ def _after_fork() -> None:
     global _switch
     _switch = threading.RLock()
     for monitor in _running():
-        monitor._go_on_in_child()
+        if monitor._exporter:
+            monitor._exporter.release_port()
+        for delivery in monitor._deliveries:
+            delivery.forget()
 
 
 @cache

@@ -1,21 +1,25 @@
 """Observations as Prometheus metrics: the same names from the server and from an agent's own process."""
 
+import os
+import threading
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import accumulate
 from math import inf
+from wsgiref.simple_server import WSGIServer
 
-from compactdiff.monitor.extras import needing_extra
+from compactdiff.context.errors import MissingExtraError
 from compactdiff.monitor.observation import Observation
 
-with needing_extra("exporting metrics"):
-    from prometheus_client import CollectorRegistry, generate_latest
+try:
+    from prometheus_client import REGISTRY, CollectorRegistry, generate_latest, start_http_server
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
     from prometheus_client.registry import Collector
     from prometheus_client.utils import floatToGoString
-
-__all__ = ["CONTENT_TYPE", "Observation", "Totals", "exposition"]
+except ImportError:
+    raise MissingExtraError("exporting metrics", "monitor") from None
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -47,11 +51,10 @@ _SPREADS = {
 
 def exposition(observations: Iterable[Observation]) -> bytes:
     """Prometheus text, of type `CONTENT_TYPE`. The observations may come in any order."""
-    totals, registry = Totals(), CollectorRegistry()
+    totals = _Totals()
     for observation in observations:
         totals.add(observation)
-    registry.register(totals)
-    return generate_latest(registry)
+    return generate_latest(totals)
 
 
 class _Source:
@@ -77,17 +80,23 @@ class _Source:
                 self.buckets[field][bisect_left(bounds, value)] += 1
 
 
-class Totals(Collector):
-    """A collector of its own, since a stock gauge cannot be absent. It is not safe across threads."""
+class _Totals(Collector):
+    """A collector of its own, since a stock gauge cannot be absent. Threads may share it."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self._sources: defaultdict[str, _Source] = defaultdict(_Source)
+        self._lock = threading.Lock()
 
     def add(self, observation: Observation) -> None:
-        self._sources[observation.source].add(observation)
+        with self._lock:
+            self._sources[observation.source].add(observation)
 
     def collect(self) -> list[Metric]:
-        return [*self._gauges(), *self._counters(), *self._histograms()]
+        with self._lock:
+            return [*self._gauges(), *self._counters(), *self._histograms()]
 
     def _gauges(self) -> Iterator[Metric]:
         for field, (name, meaning) in _LATEST.items():
@@ -127,3 +136,47 @@ def _gauge(name: str, meaning: str, values: dict[str, float | None]) -> Metric:
         if value is not None:
             family.add_metric([label], value)
     return family
+
+
+@cache
+def _process_totals() -> _Totals:
+    """The child of a fork starts from nothing, or both would count."""
+    totals = _Totals()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=totals.forget)
+    return totals
+
+
+class Exporter:
+    """The metrics of this process, in the default registry and on a port of their own.
+
+    Every Exporter shows the same totals, so counters go on when monitoring restarts.
+    """
+
+    def __init__(self) -> None:
+        self.totals = _process_totals()
+        self._is_registered = False
+        self.server: WSGIServer | None = None
+
+    def register(self) -> None:
+        REGISTRY.register(self.totals)
+        self._is_registered = True
+
+    def serve(self, port: int) -> None:
+        registry = CollectorRegistry()
+        registry.register(self.totals)
+        self.server, _ = start_http_server(port, "127.0.0.1", registry)
+
+    def release_port(self) -> None:
+        """In the child of a fork, which has the socket but not the thread that answers on it."""
+        if self.server:
+            self.server.socket.close()
+            self.server = None
+
+    def close(self) -> None:
+        if self.server:
+            self.server.shutdown()
+        self.release_port()
+        if self._is_registered:
+            REGISTRY.unregister(self.totals)
+            self._is_registered = False

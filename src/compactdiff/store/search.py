@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, Protocol
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.store.database import Row
-from compactdiff.store.originals import precedence
 from compactdiff.store.words import searchable
 from compactdiff.text.cues import ADMITS, CHANGE, STAMP, TAKES_BACK
 from compactdiff.text.ranking import Hit, Query, Span, Word, passage, rank_among, rarity
@@ -279,6 +278,13 @@ class _Talk:
                     changes.append((place, (at, at + len(sentence)), {t: worth[t] / total for t in known}))
             holders.update(set(terms(speech)))
         return changes
+
+
+def precedence(message: Message) -> int:
+    """Among equal matches the lowest goes first: the user's words, others' own, tool output, copies."""
+    if message.user_words:
+        return 0
+    return 3 if message.voice != "own" else 2 if message.role == "tool" else 1
 
 
 def checked_query(text: str) -> Query:

@@ -20,8 +20,15 @@ from compactdiff.context.session import iso_time
 from compactdiff.store.database import Database, Reading, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode
 from compactdiff.store.events import Event, Record, joined_report, read_events
-from compactdiff.store.lookup import Match, StoredArchive
-from compactdiff.store.originals import Batch, Draft, Original, read_batches, read_originals
+from compactdiff.store.originals import (
+    Batch,
+    Draft,
+    Match,
+    Original,
+    StoredArchive,
+    read_batches,
+    read_originals,
+)
 from compactdiff.store.search import Search
 
 Location = str | os.PathLike[str] | None
