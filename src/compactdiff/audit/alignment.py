@@ -30,7 +30,8 @@ def align(before: Sequence[Message], after: Sequence[Message]) -> Pairs:
     """Pair the messages that were kept, whole or edited. Of equal candidates the latest is taken."""
     known = {message: index for index, message in enumerate(before)}
     pairs = {index: known.pop(message) for index, message in enumerate(after) if message in known}
-    if len(pairs) == len(after):
+    # What follows a kept tail is new conversation.
+    if len(pairs) == len(after) or _is_a_tail(pairs, len(before), len(after)):
         return pairs
 
     old, new = [content_key(m) for m in before], [content_key(m) for m in after]
@@ -44,6 +45,13 @@ def align(before: Sequence[Message], after: Sequence[Message]) -> Pairs:
         pairs.update(_pair_similar(gap, pairs, before, after))
     _pair_moved(pairs, old, new)
     return pairs
+
+
+def _is_a_tail(pairs: Pairs, size_before: int, size_after: int) -> bool:
+    """Whether what is paired comes first and in order, and ends in a tail that is longer than the rest."""
+    kept, rest = [pairs.get(index, -1) for index in range(len(pairs))], size_after - len(pairs)
+    has_tail = kept[-rest - 1 :] == list(range(size_before - rest - 1, size_before))
+    return has_tail and min(kept) >= 0 and kept == sorted(kept)
 
 
 def _unpaired(pairs: Pairs, size_before: int, size_after: int) -> _Gap:

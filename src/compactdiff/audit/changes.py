@@ -25,7 +25,7 @@ def describe_messages(
     """Every message before, in order, and then those that were added."""
     changes = []
     for index, old in enumerate(crossing.before):
-        status, after_index = crossing.status(index), crossing.successors.get(index)
+        status, after_index = crossing.statuses[index], crossing.successors.get(index)
         new = old if after_index is None else crossing.after[after_index]
         changes.append(
             MessageChange(

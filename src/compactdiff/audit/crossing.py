@@ -80,12 +80,20 @@ class Crossing:
             after[index] = replace(after[index], voice="summary", text=text)
         return (*self.reloaded, *after)
 
-    def status(self, index: int) -> Status:
-        """What became of the message at this index of the before side."""
-        old = self.before[index]
-        if index not in self.successors:
-            return "kept" if old.voice == "reloaded" and self.reloaded else "dropped"
-        return _status(old, self.after[self.successors[index]])
+    @cached_property
+    def statuses(self) -> list[Status]:
+        """What became of each message of the before side."""
+        statuses: list[Status] = [
+            "kept" if old.voice == "reloaded" and self.reloaded else "dropped" for old in self.before
+        ]
+        for j, i in self.pairs.items():
+            statuses[i] = _status(self.before[i], self.after[j])
+        return statuses
+
+    @cached_property
+    def changed(self) -> list[Message]:
+        """Those that did not cross whole."""
+        return [old for old, status in zip(self.before, self.statuses, strict=True) if status != "kept"]
 
     def _added_text(self, index: int) -> str:
         text = self.after[index].text
@@ -202,7 +210,9 @@ def _kind_without_summary(
 
 
 def _status(old: Message, new: Message) -> Status:
-    if old is new or content_key(old) == content_key(new):
+    if old is new:
+        return "kept"
+    if content_key(old) == content_key(new):
         return "shortened" if _media(new) < _media(old) else "kept"
     return "shortened" if _was_cut(old, new) else "changed"
 

@@ -45,7 +45,7 @@ def judge_work_in_hand(
         return Candidate(fact, (index,), is_known=True), qualified(judgement, crossing)
 
     said, answered = _request(reading)
-    if said and crossing.status(said.message) != "kept":
+    if said and crossing.statuses[said.message] != "kept":
         words = opening(said.text)
         fact = Fact(
             kind="request",
@@ -57,7 +57,7 @@ def judge_work_in_hand(
         )
         yield judged(fact, said.message, _judge_request(fact.text, f"{answered}\n{words}", sides))
     for item in _items(reading):
-        if crossing.status(item.message) != "kept":
+        if crossing.statuses[item.message] != "kept":
             message = crossing.before[item.message]
             fact = Fact(
                 kind="name",

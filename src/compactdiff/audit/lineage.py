@@ -210,7 +210,7 @@ class Follower:
         if crossing.index:
             numbers = {*holders, *parent.standing}
         else:
-            numbers = {n for n, held in holders.items() if any(crossing.status(i) != "kept" for i in held)}
+            numbers = {n for n, held in holders.items() if any(crossing.statuses[i] != "kept" for i in held)}
         return {
             number: Candidate(
                 self.facts[number],

@@ -182,7 +182,7 @@ def originals_of(session: Session) -> tuple[list[Message], list[Fate]]:
     changes: dict[int, tuple[Status, int | None]] = {}
     for step, crossing in enumerate(crossings):
         for index, message in enumerate(crossing.before):
-            position, status = history.position(message), crossing.status(index)
+            position, status = history.position(message), crossing.statuses[index]
             if position not in changes:
                 spots[position] = Spot(step, "before", index)
             if status != "kept":

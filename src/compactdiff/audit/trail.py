@@ -189,7 +189,7 @@ def _as_fact(fact: JudgedFact, position: int) -> Fact:
 def _traces(
     followed: dict[int, JudgedFact], facts: list[Fact], crossing: Crossing, history: History
 ) -> Iterator[Trace]:
-    whole = {history.position(m) for at, m in enumerate(crossing.before) if crossing.status(at) == "kept"}
+    whole = {history.position(m) for at, m in enumerate(crossing.before) if crossing.statuses[at] == "kept"}
     for number, judged in sorted(followed.items(), key=lambda item: facts[item[0]].message):
         fact = facts[number]
         # A finder gives again what stays in the context, but not what a reader found there.

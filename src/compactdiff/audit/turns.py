@@ -9,6 +9,7 @@ from compactdiff.audit.history import History
 from compactdiff.audit.judges.base import Sides
 from compactdiff.context.fact import SURVIVED
 from compactdiff.context.report import JudgedFact
+from compactdiff.context.text import remembered
 from compactdiff.facts.reading import opens_a_turn
 from compactdiff.facts.speakers import typed_lines
 from compactdiff.text.terms import terms
@@ -37,8 +38,8 @@ class Turns(Struct, frozen=True):
         settled, unsettled = _by_need_of_a_look(self.held, crossing)
         left = dict(unsettled) | {
             history.turn(message): opening(message.user_words)
-            for index, message in enumerate(crossing.before)
-            if opens_a_turn(message) and crossing.status(index) == "dropped"
+            for message, status in zip(crossing.before, crossing.statuses, strict=True)
+            if status == "dropped" and opens_a_turn(message)
         }
         if crossing.compaction.hidden_summary or not crossing.index:
             return Turns(tuple(left.items())[-_MOST_UNCHECKED:], self.lost)
@@ -58,6 +59,7 @@ class Turns(Struct, frozen=True):
         return Turns(tuple(held), tuple(lost))
 
 
+@remembered
 def opening(words: str) -> str:
     """The start of what the user typed, without what they pasted."""
     return "\n".join(line.text for line in typed_lines(words))[:_OPENING]
@@ -65,8 +67,9 @@ def opening(words: str) -> str:
 
 def _by_need_of_a_look(held: _Held, crossing: Crossing) -> tuple[_Held, _Held]:
     """A window that slides over plain dialogue leaves old turns as they were told. That keeps it linear."""
-    changed = (message for at, message in enumerate(crossing.before) if crossing.status(at) != "kept")
-    is_slide = crossing.kind == "trim" and all(m.voice == "own" and m.role != "system" for m in changed)
+    is_slide = crossing.kind == "trim" and all(
+        m.voice == "own" and m.role != "system" for m in crossing.changed
+    )
     return (held[:-_LOOKED_AT_AGAIN], held[-_LOOKED_AT_AGAIN:]) if is_slide else ((), held)
 
 

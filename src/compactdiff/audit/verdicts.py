@@ -40,7 +40,7 @@ def _settle(candidate: Candidate, crossing: Crossing, history: History) -> Judge
         ending = history.messages[fact.superseded_at]
         evidence = shorten(ending.text if ending.role == "assistant" else ending.user_words, _QUOTE)
         return Judgement("superseded", "conversation", evidence or None)
-    intact = [crossing.before[index] for index in candidate.holders if crossing.status(index) == "kept"]
+    intact = [crossing.before[index] for index in candidate.holders if crossing.statuses[index] == "kept"]
     if not intact:
         return None
     if fact.role == "user" and not any(fact.text.casefold() in message.text.casefold() for message in intact):
@@ -75,5 +75,5 @@ def qualified(judgement: Judgement, crossing: Crossing) -> Judgement:
 
 def _stood_before(evidence: str, crossing: Crossing) -> bool:
     """A look-alike in a kept message is another statement, not what the compaction made of this one."""
-    kept = (crossing.before[index] for index in crossing.successors if crossing.status(index) == "kept")
+    kept = (crossing.before[index] for index in crossing.successors if crossing.statuses[index] == "kept")
     return evidence not in (crossing.summary or "") and any(evidence in m.user_words for m in kept)

@@ -1,14 +1,17 @@
 """Small operations on English and Chinese text."""
 
 import re
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Callable, Iterable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 """The ranges of Chinese characters, for use inside a character class."""
 
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 1024, 16_000
+_Read = TypeVar("_Read", bound=Callable[..., Any])
 
 
 class _Deferred:
@@ -22,6 +25,20 @@ class _Deferred:
 def deferred(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """A pattern that is compiled when a method of it is first called for, which in many runs is never."""
     return cast(re.Pattern[str], _Deferred(pattern, flags))
+
+
+def remembered(read: _Read) -> _Read:
+    """For a function of a text, as a live conversation brings the same ones back at every call.
+
+    Callers share its results, so they must not change them. A long text is not held on to.
+    """
+    cached = lru_cache(_MOST_REMEMBERED)(read)
+
+    @wraps(read)
+    def call(text: str, *rest: Any) -> Any:
+        return (cached if len(text) <= _LONGEST_REMEMBERED else read)(text, *rest)
+
+    return cast(_Read, call)
 
 
 def has_chinese(text: str) -> bool:

@@ -7,7 +7,7 @@ from threading import Thread
 from typing import Any
 
 from compactdiff.context.message import Message
-from compactdiff.context.text import well_formed
+from compactdiff.context.text import remembered, well_formed
 
 TokenCounter = Callable[[str], int]
 
@@ -33,6 +33,7 @@ def warm_up() -> None:
     Thread(target=_tokenizer().encode_batch, args=(["zqxjkvw"],)).start()
 
 
+@remembered
 def count_text(text: str) -> int:
     """Count o200k_base tokens, reading special tokens such as <|endoftext|> as plain text."""
     return _count(text) if len(text) <= _PART else sum(map(_count, _parts(text)))

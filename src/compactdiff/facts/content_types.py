@@ -4,7 +4,7 @@ import re
 
 from compactdiff.context.fact import ContentType
 from compactdiff.context.message import Message
-from compactdiff.context.text import has_chinese
+from compactdiff.context.text import has_chinese, remembered
 
 _SAMPLE = 600
 _TERMS: dict[ContentType, str] = {
@@ -50,10 +50,14 @@ _HEADING = re.compile(
 
 def content_type(message: Message) -> ContentType:
     """A tool result is tool output unless it is plainly code or a document."""
-    text = message.text
-    sample = _sample(text)
     from_tool = message.role == "tool"
-    if from_tool and (message.is_error or sample.startswith(("{", "[{"))):
+    return "tool output" if from_tool and message.is_error else _type_of(message.text, from_tool)
+
+
+@remembered
+def _type_of(text: str, from_tool: bool) -> ContentType:
+    sample = _sample(text)
+    if from_tool and sample.startswith(("{", "[{")):
         return "tool output"
     if _is_code(sample):
         return "code"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from compactdiff.context.fact import Fact, FactKind
 from compactdiff.context.masking import find_secrets, mask_secrets
 from compactdiff.context.message import Message, Role
-from compactdiff.context.text import deferred, has_chinese, shorten
+from compactdiff.context.text import deferred, has_chinese, remembered, shorten
 from compactdiff.facts.mentions import Mentions, own_words, prose_lines
 from compactdiff.text.names import is_id, name_spans
 from compactdiff.text.sentences import sentences
@@ -42,31 +42,16 @@ class _Details:
 
     def add_said(self, index: int, role: Role, text: str) -> None:
         if len(text) > _LONGEST_TEXT:
-            text = (
-                text[: _LONGEST_TEXT // 2].rpartition(" ")[0]
-                + "\n"
-                + text[-_LONGEST_TEXT // 2 :].partition("\n")[2]
-            )
+            opening, ending = text[: _LONGEST_TEXT // 2], text[-_LONGEST_TEXT // 2 :]
+            text = "\n".join([opening.rpartition(" ")[0], ending.partition("\n")[2]])
         # Searching masked text means that neither a secret nor a part of one can become a fact.
-        for line in prose_lines(self._masked(text)):
-            for sentence in sentences(line):
-                for kind, words in _details(sentence, role):
-                    if words in self._mentions and role != "user":
-                        self._mentions.repeat(words, index)
-                    elif role == "user" or not self._trace(kind, words, index):
-                        weight = _weight(kind, words, role, len(text))
-                        context = shorten(sentence, 200)
-                        self._mentions.add(
-                            words,
-                            Fact(
-                                kind=kind,
-                                text=words,
-                                role=role,
-                                message=index,
-                                weight=weight,
-                                context=context,
-                            ),
-                        )
+        for kind, words, context in _said_in(self._masked(text), role):
+            if words in self._mentions and role != "user":
+                self._mentions.repeat(words, index)
+            elif role == "user" or not self._trace(kind, words, index):
+                weight = _weight(kind, words, role, len(text))
+                fact = Fact(kind=kind, text=words, role=role, message=index, weight=weight, context=context)
+                self._mentions.add(words, fact)
 
     def add_used(self, index: int, arguments: str) -> None:
         for name in _argument_ids(self._masked(arguments)):
@@ -99,9 +84,17 @@ class _Details:
 
     def _masked(self, text: str) -> str:
         """Mask a text, and remember its secrets in case they are also said without their label."""
-        secrets = [text[start:end] for start, end in find_secrets(text)]
+        if not (secrets := [text[start:end] for start, end in find_secrets(text)]):
+            return text
         self._secrets.update(secrets, filter(is_id, _PIECE.findall(" ".join(secrets))))
-        return mask_secrets(text) if secrets else text
+        return mask_secrets(text)
+
+
+@remembered
+def _said_in(text: str, role: Role) -> list[tuple[FactKind, str, str]]:
+    """Each detail with its sentence."""
+    said = (sentence for line in prose_lines(text) for sentence in sentences(line))
+    return [(*detail, shorten(sentence, 200)) for sentence in said for detail in _details(sentence, role)]
 
 
 def _details(sentence: str, role: Role) -> Iterator[tuple[FactKind, str]]:
@@ -200,11 +193,12 @@ def _named_spans(line: str) -> Iterator[tuple[int, int]]:
         yield from (named.span(1) for named in _NAMED_IN_CHINESE.finditer(line))
 
 
-def _argument_ids(arguments: str) -> Iterator[str]:
+@remembered
+def _argument_ids(arguments: str) -> list[str]:
     """The ids and URLs among a tool call's arguments."""
-    yield from (arguments[start:end] for start, end in _url_spans(arguments))
+    urls = [arguments[start:end] for start, end in _url_spans(arguments)]
     arguments = arguments.replace("\\n", " ")
-    yield from filter(is_id, (arguments[start:end] for start, end in name_spans(arguments)))
+    return [*urls, *filter(is_id, (arguments[start:end] for start, end in name_spans(arguments)))]
 
 
 # Numbers with their unit or label, dates, versions and formulas in a line of prose.

@@ -80,7 +80,7 @@ def _removed_reads(case: Case) -> dict[str, set[str]]:
     crossing = case.crossing
     removed: dict[str, set[str]] = {}
     for step in case.reading.steps:
-        if step.result is not None and not step.failed and crossing.status(step.result) != "kept":
+        if step.result is not None and not step.failed and crossing.statuses[step.result] != "kept":
             for path in step.use.reads:
                 removed.setdefault(path, set()).update(_lines(crossing.before[step.result]))
     return removed

@@ -12,8 +12,7 @@ _WORTH_COMPACTING = 500  # Tokens. Below this, the frame round a summary outweig
 
 def check_structure(case: Case) -> Iterator[Finding]:
     crossing = case.crossing
-    is_whole = all(crossing.status(index) == "kept" for index in range(len(crossing.before)))
-    if is_whole and crossing.before and crossing.compaction.kind is None:
+    if crossing.before and not crossing.changed and crossing.compaction.kind is None:
         yield finding(
             "full-history",
             "Nothing was dropped or shortened: “after” may be the stored history, not the request.",

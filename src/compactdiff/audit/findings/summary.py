@@ -116,7 +116,7 @@ def _too_little(case: Case, text: str, quote: str) -> Iterator[Finding]:
     told, crossing = set(terms(text)), case.crossing
     spoken = [said for said in case.reading.said if said.speech == "said"]
     turns = [(said, words) for said in spoken if len(words := set(terms(opening(said.text)))) >= 2]
-    dropped = [words for said, words in turns if crossing.status(said.message) == "dropped"]
+    dropped = [words for said, words in turns if crossing.statuses[said.message] == "dropped"]
     asked = set().union(*dropped)
     has_work = any(message.role == "assistant" for message in crossing.before)
     if (

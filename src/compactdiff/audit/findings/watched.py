@@ -14,9 +14,7 @@ def check_watched(case: Case) -> Iterator[Finding]:
     watch, crossing = case.settings.watch, case.crossing
     if not (watch.keywords or watch.patterns) or crossing.compaction.hidden_summary:
         return
-    left = "\n".join(
-        m.full_text for index, m in enumerate(crossing.before) if crossing.status(index) != "kept"
-    )
+    left = "\n".join(message.full_text for message in crossing.changed)
     after = "\n".join(message.full_text for message in (*crossing.reloaded, *crossing.after))
     folded_left, folded_after = _folded(left), _folded(after)
     for keyword in watch.keywords:

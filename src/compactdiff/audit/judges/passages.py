@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from heapq import nlargest
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import log
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
-from compactdiff.context.text import has_chinese
+from compactdiff.context.text import has_chinese, remembered
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.statement import Statement
 from compactdiff.facts.wording.terms import Term, flatten, terms
@@ -46,6 +46,8 @@ class Passages:
 
     def __init__(self, messages: Sequence[Message]) -> None:
         self.sentences = [passage for message in messages for passage in _sentences(message)]
+        self._runs: dict[tuple[str, int], set[int]] = {}
+        """Where those runs of so many sentences start that hold a stem."""
 
     def quoting(self, text: str) -> Iterator[Passage]:
         """The passages that hold `text` word for word, apart from case, spacing and markup."""
@@ -71,10 +73,13 @@ class Passages:
 
     def share_of(self, said: set[str], reach: int | None = 3) -> float:
         """The most of these stems that so many sentences in a row hold; with no `reach`, all together."""
-        places = [self._stems.get(stem, ()) for stem in said]
+        held = said & self._stems.keys()
         if reach is None:
-            return sum(map(bool, places)) / len(said)
-        runs = Counter(run for each in places for run in {at - n for at in each for n in range(reach)})
+            return len(held) / len(said)
+        for stem in held:
+            if (stem, reach) not in self._runs:
+                self._runs[stem, reach] = {at - n for at in self._stems[stem] for n in range(reach)}
+        runs = Counter(chain.from_iterable(self._runs[stem, reach] for stem in held))
         return max(runs.values(), default=0) / len(said)
 
     def is_foreign_to(self, text: str) -> bool:
@@ -123,19 +128,25 @@ class Passages:
 
 
 def _sentences(message: Message) -> Iterator[Passage]:
-    text = message.text
-    for block_start, block_end in _prose(message):
-        heading, position = "", block_start
-        for line in text[block_start:block_end].split("\n"):
-            for start, end in sentence_spans(line):
-                for cut in range(position + start, position + end, _LONGEST_PASSAGE):
-                    yield Passage(message, cut, min(cut + _LONGEST_PASSAGE, position + end), heading)
-            position += len(line) + 1
-            bare = line.strip()
-            if len(bare) <= 80 and _HEADING.fullmatch(bare):
-                heading = bare
-            elif bare and not LIST_ITEM.match(bare) and not heading.startswith("#"):
-                heading = ""
+    for at, block_end in _prose(message):
+        for start, end, heading in _headed_spans(message.text[at:block_end]):
+            yield Passage(message, at + start, at + end, heading)
+
+
+@remembered
+def _headed_spans(prose: str) -> list[tuple[int, int, str]]:
+    spans, heading, position = [], "", 0
+    for line in prose.split("\n"):
+        for start, end in sentence_spans(line):
+            for cut in range(position + start, position + end, _LONGEST_PASSAGE):
+                spans.append((cut, min(cut + _LONGEST_PASSAGE, position + end), heading))
+        position += len(line) + 1
+        bare = line.strip()
+        if len(bare) <= 80 and _HEADING.fullmatch(bare):
+            heading = bare
+        elif bare and not LIST_ITEM.match(bare) and not heading.startswith("#"):
+            heading = ""
+    return spans
 
 
 def _prose(message: Message) -> Iterator[tuple[int, int]]:

@@ -85,7 +85,9 @@ class Strand:
             provider_tokens_before=self.prompt_tokens,
         )
         [crossing] = cross_all([compaction])
-        statuses = (crossing.status(i) for i in range(len(prompt), len(before)) if not is_reminder(before[i]))
+        statuses = (
+            crossing.statuses[i] for i in range(len(prompt), len(before)) if not is_reminder(before[i])
+        )
         return None if {"dropped", "shortened"}.isdisjoint(statuses) else compaction
 
     def _lasting(self) -> list[Message]:
