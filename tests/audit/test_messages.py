@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import compactdiff
+from compactdiff.audit.alignment import align
 
 from support import assistant, system, tool_step, user
 
@@ -24,6 +25,20 @@ def compare(before, after, **options):
 
 def statuses(before, after):
     return [message["status"] for message in compare(before, after)["messages"]]
+
+
+@given(st.integers(0, 8), st.integers(0, 3), st.integers(0, 5), st.booleans())
+def test_a_window_aligns_the_same_whether_its_messages_are_shared_or_copied(dropped, copied, new, has_prompt):
+    def window(numbers):
+        return [compactdiff.Message("system", "Be brief.")] * has_prompt + [
+            compactdiff.Message("user", chr(ord("a") + number) * 20) for number in numbers
+        ]
+
+    before, copies = window(range(12)), window(range(dropped, 12 + new))
+    shared = before[has_prompt + dropped : len(before) - copied]
+    after = [*copies[:has_prompt], *shared, *copies[has_prompt + len(shared) :]]
+    kept = {has_prompt + at: has_prompt + dropped + at for at in range(12 - dropped)}
+    assert align(before, after) == align(before, copies) == kept | ({0: 0} if has_prompt else {})
 
 
 def test_repeated_messages_align_with_the_tail():

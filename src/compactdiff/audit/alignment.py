@@ -30,9 +30,10 @@ def align(before: Sequence[Message], after: Sequence[Message]) -> Pairs:
     """Pair the messages that were kept, whole or edited. Of equal candidates the latest is taken."""
     known = {message: index for index, message in enumerate(before)}
     pairs = {index: known.pop(message) for index, message in enumerate(after) if message in known}
-    # What follows a kept tail is new conversation.
-    if len(pairs) == len(after) or _is_a_tail(pairs, len(before), len(after)):
+    if len(pairs) == len(after):
         return pairs
+    if pairs and (slid := _slid(before, after, pairs)):
+        return slid
 
     old, new = [content_key(m) for m in before], [content_key(m) for m in after]
     _pair_unique(pairs, old, new, after)
@@ -47,11 +48,18 @@ def align(before: Sequence[Message], after: Sequence[Message]) -> Pairs:
     return pairs
 
 
-def _is_a_tail(pairs: Pairs, size_before: int, size_after: int) -> bool:
-    """Whether what is paired comes first and in order, and ends in a tail that is longer than the rest."""
-    kept, rest = [pairs.get(index, -1) for index in range(len(pairs))], size_after - len(pairs)
-    has_tail = kept[-rest - 1 :] == list(range(size_before - rest - 1, size_before))
-    return has_tail and min(kept) >= 0 and kept == sorted(kept)
+def _slid(before: Sequence[Message], after: Sequence[Message], same: Pairs) -> Pairs | None:
+    """The quick way for a window that only slid: the system prompt, then a tail longer than what is new."""
+    head = min(same)
+    size = len(before) - same[head]
+    pairs = {j: j if j < head else same[head] + j - head for j in range(head + size)}
+    if not (size <= len(after) - head < 2 * size and head <= same[head] and same.items() <= pairs.items()):
+        return None
+    copies = ((before[i], after[j], j) for j, i in pairs.items() if j not in same)
+    is_slide = all(
+        content_key(old) == content_key(new) and (j > head or old.role == "system") for old, new, j in copies
+    )
+    return same | pairs if is_slide else None
 
 
 def _unpaired(pairs: Pairs, size_before: int, size_after: int) -> _Gap:

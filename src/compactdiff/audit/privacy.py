@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from compactdiff.context.masking import SECRET, Hidden, find_hidden, hide, joined
 from compactdiff.context.masking import Masking as Masking
@@ -20,22 +20,8 @@ _Value = TypeVar("_Value")
 _SHORTEST_LEARNED = 6  # A shorter password is as likely an ordinary word elsewhere.
 _MOST_LEARNED = 500
 _SHORTEST_PART, _LONGEST_PART = 4, 200
-_FREE_TEXT = frozenset(
-    {
-        "text",
-        "context",
-        "evidence",
-        "reason",
-        "quote",
-        "summary",
-        "title",
-        "path",
-        "cwd",
-        "limits",
-        "warnings",
-        "session",
-    }
-)
+_TEXT_FIELDS = "text context evidence reason quote summary title path cwd limits warnings session"
+_FREE_TEXT = frozenset(_TEXT_FIELDS.split())
 
 
 class Mask:
@@ -58,23 +44,23 @@ class Mask:
 
     def values(self, value: _Value) -> _Value:
         """A copy of a report, or of a part of one, with all its free text masked."""
-        masked: _Value = self._walk(value, is_text=False)
+        masked: _Value = self._walk(value, "")
         return masked
 
-    def _walk(self, value: Any, *, is_text: bool) -> Any:
+    def _walk(self, value: Any, field: str) -> Any:
         if isinstance(value, str):
-            return self(value) if is_text else well_formed(value)
+            return self(value) if field in _FREE_TEXT else well_formed(value)
         if isinstance(value, tuple):
-            return tuple(self._walk(item, is_text=is_text) for item in value)
-        if isinstance(value, Struct):
-            fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
-            changed = {
-                name: self._walk(item, is_text=name in _FREE_TEXT)
-                for name, item in fields
-                if item and isinstance(item, str | tuple)
-            }
-            return replace(value, **changed)
-        return value
+            return tuple([self._walk(item, field) for item in value])
+        if not isinstance(value, Struct):
+            return value
+        changed = {
+            name: self._walk(item, name)
+            for name, item in zip(value.__struct_fields__, astuple(value), strict=True)
+            if (item and isinstance(item, tuple))
+            or (isinstance(item, str) and (name in _FREE_TEXT or not item.isascii()))
+        }
+        return replace(value, **changed) if changed else value
 
     def _learn(self, messages: Iterable[Message]) -> dict[str, str]:
         """Each hidden text with its mask, as it was written, as it is shown, and as JSON would write it."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -129,6 +129,8 @@ class _Linker:
 
     def _withdraw(self, sentence: str, last: _Instruction | None, index: int) -> None:
         statement = _as_withdrawal(sentence)
+        if not (statement.has("lifted", "free") or _IS_NOW.match(statement.text)):
+            return
         withdrawn = [old for old in self._related(statement) if _withdraws(statement, old.statement)]
         if last and statement.has("lifted") and not statement.has("not") and _opens_bare(statement.text):
             withdrawn.append(last)
@@ -186,30 +188,23 @@ class _Linker:
     def _remember(self, new: _Instruction) -> None:
         self.instructions.append(new)
         self._previous_turn = new
-        for sense in {sense for senses in _topics(new.statement) for sense in senses}:
+        for sense in {sense for senses in new.statement.topics for sense in senses}:
             self._by_sense[sense].append(new)
         if new.fact.kind == "request":
             self._open_requests.append(new)
         if _is_hold(new.statement):
             self._holds.append(new)
 
-    def _related(self, statement: Statement) -> Iterator[_Instruction]:
+    def _related(self, statement: Statement) -> list[_Instruction]:
         """The standing instructions that have much of their wording in `statement`, or it in theirs."""
-        shared: dict[_Instruction, int] = defaultdict(int)
-        for senses in _topics(statement):
-            for old in dict.fromkeys(i for sense in senses for i in self._by_sense.get(sense, ())):
-                shared[old] += 1
-        for old, count in shared.items():
-            if old.stands and 3 * count >= min(len(old.statement.mentions), len(statement.mentions)):
-                yield old
-
-
-def _topics(statement: Statement) -> list[tuple[str, ...]]:
-    """For each thing that it speaks of, the keys under which a sentence on the same matter is found."""
-    known = lexicon()
-    terms = [mention.term for mention in statement.mentions if mention.is_telling]
-    contrasts = [(*t.senses, *known.rivals.get(t.key, ()), *known.opposites.get(t.key, ())) for t in terms]
-    return [*contrasts, *((bound,) for bound in statement.bounds)]
+        shared: dict[_Instruction, int] = {}
+        for senses in statement.topics:
+            for old in {old: None for sense in senses for old in self._by_sense.get(sense, ())}:
+                shared[old] = shared.get(old, 0) + 1
+        size = len(statement.mentions)
+        return [
+            old for old, n in shared.items() if old.stands and 3 * n >= min(len(old.statement.mentions), size)
+        ]
 
 
 def _sense(term: Term) -> str:

@@ -6,8 +6,10 @@ from functools import cached_property
 
 from compactdiff.context.message import Message
 from compactdiff.context.text import lowered
+from compactdiff.text.terms import WordByWord
 
 _WORD = re.compile(r"[a-z0-9_]+")
+_words_in = WordByWord(_WORD.findall)
 _GOES_ON = re.compile(r"[a-z0-9_]|(?<=\d)[.,]\d|-[a-z0-9]")
 _WENT_BEFORE = re.compile(r"(?<=[a-z0-9_])|(?<=\d[.,])\d")
 _IN_A_FOLDER = re.compile(r"(?<=[a-z0-9_-])|(?<=\w[/.])")
@@ -65,7 +67,7 @@ class Literals:
 
     @cached_property
     def _words(self) -> frozenset[str]:
-        return frozenset(_WORD.findall(" ".join(set(self._folded.split()))))
+        return frozenset(_words_in(self._folded))
 
 
 def _folded(text: str) -> str:

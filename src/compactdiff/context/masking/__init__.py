@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from compactdiff.context.masking.scanner import START, Scanner, Shape, Span, find_as_shown
 from compactdiff.context.masking.secrets import secret_spans
-from compactdiff.context.text import deferred
+from compactdiff.context.text import deferred, remembered
 
 __all__ = ["find_secrets", "mask_secrets", "redact"]
 
@@ -49,12 +49,17 @@ class Hidden(NamedTuple):
 
 def find_secrets(text: str) -> list[Span]:
     """The start and end of each secret value, without its label: in order, and never overlapping."""
+    return list(_secrets(text))
+
+
+@remembered
+def _secrets(text: str) -> list[Span]:
     return find_as_shown(secret_spans, text)
 
 
 def mask_secrets(text: str) -> str:
     """Replace each key, token and password by `[secret]`."""
-    return hide(text, [Hidden(*span, SECRET) for span in found]) if (found := find_secrets(text)) else text
+    return hide(text, [Hidden(*span, SECRET) for span in found]) if (found := _secrets(text)) else text
 
 
 def redact(text: str) -> str:
@@ -64,7 +69,7 @@ def redact(text: str) -> str:
 
 def find_hidden(text: str, masking: Masking) -> list[Hidden]:
     """All that a masking hides: in order, and never overlapping."""
-    found = [Hidden(*span, SECRET) for span in find_secrets(text)] if masking != "none" else []
+    found = [Hidden(*span, SECRET) for span in _secrets(text)] if masking != "none" else []
     for mask, find in _PERSONAL.items() if masking == "redact" else ():
         # Blanked, or the end of "ann:password@db.example.com" would pass for an address.
         rest = _replace(text, ((start, end, "*" * (end - start)) for start, end, _ in found))

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.context.text import well_formed
+from compactdiff.context.text import remembered, well_formed
 from compactdiff.facts.tools.shell import commands, shell_files
 from compactdiff.text.terms import word_parts
 
@@ -65,12 +65,15 @@ _SEARCHES = frozenset({"grep", "rg", "ag", "glob", "find", "fd", "ls", "search"}
 def tool_use(call: ToolCall) -> ToolUse:
     """The paths that a call reads and edits, and its shell command if it has one."""
     purpose = _purpose(call.name)
-    if purpose is None:
-        return _NOTHING
+    return _use(call.arguments, purpose) if purpose else _NOTHING
+
+
+@remembered
+def _use(written: str, purpose: _Purpose) -> ToolUse:
     try:
-        arguments = _DECODER.decode(well_formed(call.arguments))
+        arguments = _DECODER.decode(well_formed(written))
     except (msgspec.DecodeError, RecursionError):
-        return ToolUse(edits=_patched(call.arguments)) if purpose != "read" else _NOTHING
+        return ToolUse(edits=_patched(written)) if purpose != "read" else _NOTHING
     if purpose == "shell":
         return _shell_use(arguments)
     if purpose == "read" or arguments.command == "view":

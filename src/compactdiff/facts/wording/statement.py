@@ -1,7 +1,7 @@
 """Read a sentence as a statement: what it speaks of, and under which polarity, scope and order."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -201,6 +201,14 @@ class Statement:
         if quantity := term.quantity:
             return [m for m in self.mentions if m.term.quantity and quantity.equals(m.term.quantity)]
         return [mention for sense in term.senses for mention in self.by_sense.get(sense, ())]
+
+    @cached_property
+    def topics(self) -> list[tuple[str, ...]]:
+        """For each thing that it speaks of, the keys under which a sentence on the same matter is found."""
+        rivals, opposites = lexicon().rivals, lexicon().opposites
+        told = [mention.term for mention in self.mentions if mention.is_telling]
+        contrasts = [(*t.senses, *rivals.get(t.key, ()), *opposites.get(t.key, ())) for t in told]
+        return [*contrasts, *((bound,) for bound in self.bounds)]
 
     @property
     def mood(self) -> Mood:

@@ -17,7 +17,6 @@ from compactdiff.context.session import Compaction
 from compactdiff.engine.cutting.plan import head_size
 from compactdiff.engine.session import folded, put_back
 from compactdiff.formats.snapshots import parse_snapshot
-from compactdiff.integrations.watching.reading import read_request
 from compactdiff.integrations.watching.strand import REMINDER_OPENING, Lineage, is_reminder
 from compactdiff.integrations.watching.tracker import Tracker
 from compactdiff.store import StoreOrPlace, open_store
@@ -69,9 +68,8 @@ class Restorer:
 
     def reminder(self, view: Any, conversation: str | None = None, *, history: Any = None) -> str:
         """Only the text, for an adapter that writes its framework's messages itself. This may raise."""
-        stored = None if history is None else read_request(history)
         with self._tracker.strands(conversation) as strands:
-            strand, compaction = strands.add(read_request(view), stored)
+            strand, compaction = strands.add(*strands.read(view, history))
             lineage = strand.lineage
             if lineage.missing:
                 lineage.originals = [Message("user", missing.text) for missing in lineage.missing]

@@ -1,8 +1,8 @@
 """A request, copied so that later changes do not reach it, and parsed only if that proves necessary."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any
 
 from compactdiff.context.errors import InputError
@@ -16,6 +16,16 @@ from compactdiff.formats.requests.exchanges import Exchange, MessageTable, key_o
 from compactdiff.formats.snapshots import parse_snapshot
 
 REMINDER_OPENING = "[compactdiff: put back]"
+
+
+class _AnyId:
+    """Stands for a LangChain message's id, as LangGraph issues them anew whenever a history is passed in."""
+
+    def __eq__(self, other: object) -> bool:
+        return True
+
+
+_ANY_ID = _AnyId()
 
 
 class Reading:
@@ -99,18 +109,28 @@ class Reading:
     def _read(self, index: int) -> tuple[Message, ...]:
         messages = self._parsed[index]
         if messages is None:
-            messages = self._parsed[index] = _parse(self.items[index])
+            item = self.items[index]
+            is_anonymous = isinstance(item, dict) and item.get("id") is _ANY_ID
+            messages = self._parsed[index] = _parse(item | {"id": None} if is_anonymous else item)
         return messages
 
 
 def read_request(value: Any, system: Any = None) -> Reading:
     """Copy messages, a request body or plain text as it is now. Give `system` if it is sent apart."""
+    return read_after(None, value, system)
+
+
+def read_after(earlier: Reading | None, value: Any, system: Any = None) -> Reading:
+    """If it has only grown since an `earlier` reading, just what is new is copied."""
     if isinstance(value, Reading):
         return value
     request = Request(parse_snapshot(value).messages if isinstance(value, str) else value, system=system)
     head = list(takewhile(_is_system, map(_parse, request.items)))
     prompts = (*request.system, *request.frame, *(message for messages in head for message in messages))
-    return Reading(prompts, _copies(islice(request.items, len(head), None)))
+    items = request.items[len(head) :]
+    fields = [item if isinstance(item, dict) else getattr(item, "__dict__", item) for item in items]
+    known = earlier.items if earlier and fields[: earlier.size] == earlier.items else []
+    return Reading(prompts, [*known, *map(_copy, fields[len(known) :])])
 
 
 def is_reminder(message: Message) -> bool:
@@ -127,22 +147,17 @@ def reply_messages(reply: Any) -> list[Message]:
     return list(_parse(plain)) if is_message(plain) else read_reply(as_dict(plain))
 
 
-def _copies(items: Iterable[Any]) -> list[Any]:
+def _copy(fields: Any) -> Any:
     """Only content in blocks is copied in depth: that is where programs clear tool results in place."""
-    copies = []
-    for item in items:
-        fields = item if isinstance(item, dict) else getattr(item, "__dict__", None)
-        if fields is None:
-            copies.append(item)
-            continue
-        copy = fields.copy()
-        if "additional_kwargs" in copy:
-            copy["id"] = None  # LangGraph issues ids anew whenever a history is passed in again.
-        key = "content" if "content" in copy else "parts"
-        if type(copy.get(key)) is list:
-            copy[key] = plain_copy(copy[key])
-        copies.append(copy)
-    return copies
+    if not isinstance(fields, dict):
+        return fields
+    copy = fields.copy()
+    if "additional_kwargs" in copy:
+        copy["id"] = _ANY_ID
+    key = "content" if "content" in copy else "parts"
+    if type(copy.get(key)) is list:
+        copy[key] = plain_copy(copy[key])
+    return copy
 
 
 def _parse(item: Any) -> tuple[Message, ...]:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from compactdiff.formats.requests.changes import are_alike
 from compactdiff.formats.requests.side_calls import asks_for_summary
 from compactdiff.formats.requests.sorter import SideCall, Sorter, system_text
 from compactdiff.formats.requests.sorter import new_name as new_name
-from compactdiff.integrations.watching.reading import Reading
+from compactdiff.integrations.watching.reading import Reading, read_after
 from compactdiff.integrations.watching.recent import MOST_CONVERSATIONS
 from compactdiff.integrations.watching.strand import Strand, first_strand
 
@@ -46,6 +47,12 @@ class Strands:
             self._sorter.remove(strand)
         for strand in strands:
             self._sorter.file(strand)
+
+    def read(self, request: Any, history: Any, system: Any = None) -> tuple[Reading, Reading | None]:
+        """Most often both are those of the last call, with a little more."""
+        latest = next(iter(self._sorter), None)
+        sent, held = (latest.request, latest.history) if latest else (None, None)
+        return read_after(sent, request, system), None if history is None else read_after(held, history)
 
     def summarising(self, request: Reading) -> SideCall:
         return self._sorter.aside(request, is_certain=True)

@@ -131,9 +131,8 @@ class Watch:
         """
         call = Call(self.faults)
         with self.faults.contained("watching"), suppress(OvertakenError):
-            reading = read_request(request, system)
-            stored = None if history is None else read_request(history)
             with self._tracker.strands(conversation) as strands:
+                reading, stored = strands.read(request, history, system)
                 if side_call := strands.side_call(reading, stored):
                     return Call(self.faults, side_call)
                 strand, compaction = strands.add(reading, stored)
