@@ -10,7 +10,7 @@ import pytest
 from hook_calls import added, install, node, respond, rules
 from replayed import FIXTURES, run_sql
 
-from compactdiff.formats.agents.gemini_cli.history import ACKNOWLEDGEMENT
+from compactdiff.formats.agents.gemini_cli import ACKNOWLEDGEMENT
 from compactdiff.formats.logs import read_log
 
 from support import write_jsonl

@@ -9,7 +9,7 @@ import pytest
 from hook_calls import added, run_hook
 
 from compactdiff.cli.demo import SAMPLE
-from compactdiff.formats.agents.gemini_cli.history import ACKNOWLEDGEMENT
+from compactdiff.formats.agents.gemini_cli import ACKNOWLEDGEMENT
 from compactdiff.integrations.hooks import state
 from compactdiff.integrations.hooks.installing.command import hook_command
 

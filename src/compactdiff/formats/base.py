@@ -1,5 +1,6 @@
 """What a log format implements."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -42,6 +43,11 @@ class AgentLog(LogFormat):
 
     def recognises(self, source: Source) -> bool:
         return SIGNS[self.name](source)
+
+
+def agent_home(variable: str, default: str) -> Path:
+    """The folder that an environment variable names, or else the default one below the user's home."""
+    return Path(os.environ.get(variable) or Path.home() / default).expanduser()
 
 
 def names_folder(log: Path, cwd: Path) -> bool:

@@ -1,10 +1,15 @@
 """Take fields from other programs' JSON, where any of them may be absent or of another type."""
 
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+
+from compactdiff.context.message import ToolCall
+
+Json = dict[str, Any]
 
 _MILLISECONDS_FROM = 1e11  # As seconds this is the year 5138; as milliseconds, 1973.
 
@@ -29,6 +34,19 @@ def as_count(value: Any) -> int:
     """A whole number of at least 0, which a data frame may have saved as 12.0; 0 for anything else."""
     is_whole = type(value) is int or (type(value) is float and value.is_integer())
     return int(value) if is_whole and value > 0 else 0
+
+
+def as_total(usage: Any, *names: str) -> int:
+    return sum(as_count(as_dict(usage).get(name)) for name in names)
+
+
+def as_lines(values: Iterable[Any]) -> str:
+    """The texts among them that are not empty, one below the other."""
+    return "\n".join(value for value in values if value and isinstance(value, str))
+
+
+def as_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    return ToolCall(as_text(call_id), as_text(name), as_json(arguments))
 
 
 def as_json(value: Any) -> str:

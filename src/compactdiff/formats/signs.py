@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
-from compactdiff.formats.fields import as_dict, as_dicts, as_text
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_text
 from compactdiff.formats.source import Source, open_database, select
 
 CLAUDE_CHAIN_TYPES = frozenset({"user", "assistant", "system", "attachment", "progress"})
@@ -17,16 +16,14 @@ _CLAUDE_OPENERS = {"summary": "leafUuid", "file-history-snapshot": "snapshot", "
 _COPILOT_TYPES = ("session.start", "user.message", "assistant.message", "tool.execution_complete")
 _KIMI_TYPES = ("context.append_message", "context.append_loop_event", "turn.prompt")
 
-Record = dict[str, Any]
 
-
-def is_opencode_export(record: Record) -> bool:
+def is_opencode_export(record: Json) -> bool:
     if "id" not in as_dict(record.get("info")) or not isinstance(record.get("messages"), list):
         return False
     return not record["messages"] or any("parts" in turn for turn in as_dicts(record["messages"]))
 
 
-def is_gemini_header(record: Record) -> bool:
+def is_gemini_header(record: Json) -> bool:
     return "sessionId" in record and "projectHash" in record
 
 
@@ -56,7 +53,7 @@ def _claude_code(source: Source) -> bool:
     return not has_parts and any(map(_is_claudes, source.head))
 
 
-def _is_claudes(record: Record) -> bool:
+def _is_claudes(record: Json) -> bool:
     kind = as_text(record.get("type"))
     if kind in CLAUDE_CHAIN_TYPES:
         # The SDK's stream has `uuid` too, but no chain, and spells `session_id` in snake case.
@@ -64,11 +61,11 @@ def _is_claudes(record: Record) -> bool:
     return kind in _CLAUDE_OPENERS and _CLAUDE_OPENERS[kind] in record
 
 
-def _codex(record: Record) -> bool:
+def _codex(record: Json) -> bool:
     return as_text(record.get("type")) in CODEX_HISTORY_TYPES and isinstance(record.get("payload"), dict)
 
 
-def _copilot_cli(record: Record) -> bool:
+def _copilot_cli(record: Json) -> bool:
     has_shape = "parentId" in record and isinstance(record.get("data"), dict)
     return has_shape and record.get("type") in _COPILOT_TYPES
 
@@ -82,7 +79,7 @@ def _deepagents(source: Source) -> bool:
     return '\n<message type="' in opening and source.text.rstrip().endswith("</message>")
 
 
-def _gemini_cli(record: Record) -> bool:
+def _gemini_cli(record: Json) -> bool:
     """The header or, since that may be damaged, a reply."""
     return is_gemini_header(record) or (record.get("type") == "gemini" and {"id", "content"} <= record.keys())
 
@@ -96,20 +93,20 @@ def _hermes(source: Source) -> bool:
     return {"parent_session_id", "end_reason", "model_config"} <= columns
 
 
-def _kimi_code(record: Record) -> bool:
+def _kimi_code(record: Json) -> bool:
     if record.get("type") == "metadata":
         return {"protocol_version", "created_at"} <= record.keys()
     return record.get("type") in _KIMI_TYPES and "time" in record
 
 
-def _pi(record: Record) -> bool:
+def _pi(record: Json) -> bool:
     """The header or, since that may be damaged, a reply."""
     if record.get("type") == "session":
         return {"id", "timestamp", "cwd"} <= record.keys()
     return record.get("type") == "message" and "stopReason" in as_dict(record.get("message"))
 
 
-def _in_head(is_sign: Callable[[Record], bool]) -> Callable[[Source], bool]:
+def _in_head(is_sign: Callable[[Json], bool]) -> Callable[[Source], bool]:
     return lambda source: any(map(is_sign, source.head))
 
 

@@ -1,17 +1,16 @@
 """GitHub Copilot CLI's event logs."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from compactdiff.context.message import Attachment, Message, ToolCall
+from compactdiff.context.message import Attachment, Message
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
-from compactdiff.formats.base import AgentLog, names_folder
-from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_text, as_time
+from compactdiff.formats.base import AgentLog, agent_home, names_folder
+from compactdiff.formats.fields import Json, as_call, as_count, as_dict, as_dicts, as_text, as_time
 from compactdiff.formats.source import Source
 
 # Each family gains events with every release. Those that are not read below send nothing.
@@ -32,41 +31,30 @@ class CopilotCli(AgentLog):
     name = "copilot-cli"
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
-        replay = _Replay()
+        replay = _Replay(source)
         for line, record in source.records():
             kind, data = as_text(record.get("type")), as_dict(record.get("data"))
             if kind.partition(".")[0] not in _FAMILIES:
                 source.skip(line, f"has the unknown type {kind[:40]!r}")
             elif not (record.get("agentId") or data.get("parentToolCallId")):  # A subagent's.
-                replay.add(kind, data, as_time(record.get("timestamp")) or replay.time, line)
+                replay.time, replay.line = as_time(record.get("timestamp")) or replay.time, line
+                replay.read(kind, data)
         file = Path(source.name)
-        limits = {NO_SYSTEM_PROMPT: not replay.timeline.system, _TRUNCATED: replay.was_truncated}
-        yield Session(
-            id=replay.id or (file.stem == "events" and file.absolute().parent.name) or file.stem,
-            format=self.name,
-            compactions=replay.timeline.finish(),
-            messages=tuple(replay.timeline.context),
-            cwd=replay.cwd or None,
-            model=replay.model or None,
-            updated=replay.time,
-            limits=tuple(limit for limit, applies in limits.items() if applies),
-        )
+        name = replay.id or (file.stem == "events" and file.absolute().parent.name)
+        limits = {NO_SYSTEM_PROMPT: not replay.system, _TRUNCATED: replay.was_truncated}
+        yield replay.session(self.name, name, limits=tuple(filter(limits.get, limits)))
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
-        root = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot").expanduser() / "session-state"
+        root = agent_home("COPILOT_HOME", ".copilot") / "session-state"
         paths = (*root.glob("*/events.jsonl"), *root.glob("*.jsonl"))
         return (path for path in paths if cwd is None or names_folder(path, cwd))
 
 
-class _Replay:
-    """The state of one session while its events are read."""
-
-    def __init__(self) -> None:
-        self.timeline = Timeline()
-        self.id = self.cwd = self.model = ""
-        self.time: str | None = None
+class _Replay(Timeline):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.id = ""
         self.was_truncated = False
-        self._line = 0
         self._prompts: dict[Message, str] = {}
         """Every prompt so far, as it would be quoted."""
         self._tools: dict[str, str] = {}
@@ -75,15 +63,14 @@ class _Replay:
         self._start: tuple[int, Any] | None = None
         """How many messages the running compaction covers, and its trigger."""
 
-    def add(self, kind: str, data: dict[str, Any], time: str | None, line: int) -> None:
-        self.time, self._line = time, line
+    def read(self, kind: str, data: Json) -> None:
         text = as_text(data.get("content"))
         match kind:
             case "session.start" | "session.resume":
                 self.id = self.id or as_text(data.get("sessionId"))
                 self.cwd = self.cwd or as_text(as_dict(data.get("context")).get("cwd"))
             case "system.message" if data.get("role") != "developer":
-                self.timeline.set_system(text, time, line)
+                self.set_system(text)
             case "user.message":
                 self._add_prompt(text, data)
             case "assistant.message":
@@ -91,7 +78,7 @@ class _Replay:
             case "tool.execution_complete":
                 self._add_result(data)
             case "system.notification":
-                self._append(Message("user", text, voice="injected"))
+                self.add("user", text, voice="injected")
             case "skill.invoked":
                 self._skill = text
             case "permission.completed":
@@ -100,11 +87,11 @@ class _Replay:
                     self._feedback[as_text(data.get("toolCallId"))] = as_text(result.get("feedback"))
             case "session.usage_record":
                 if (usage := as_dict(data.get("usage"))).get("interactionType") == "conversation-agent":
-                    self.timeline.request(as_count(usage.get("inputTokens")))
+                    self.request(as_count(usage.get("inputTokens")))
             case "session.truncation":
                 self.was_truncated |= as_count(data.get("messagesRemovedDuringTruncation")) > 0
             case "session.compaction_start":
-                self._start = len(self._conversation()), data.get("trigger")
+                self._start = len(self.conversation()), data.get("trigger")
             case "session.compaction_complete":
                 if data.get("success") is True:
                     self._compact(data)
@@ -112,30 +99,18 @@ class _Replay:
             case "session.context_cleared":
                 self._clear(as_text(data.get("initialMessage")))
 
-    def _placed(self, message: Message) -> Message:
-        return replace(message, time=self.time, line=self._line)
-
-    def _append(self, message: Message) -> Message:
-        self.timeline.context.append(message := self._placed(message))
-        return message
-
-    def _conversation(self) -> list[Message]:
-        return [message for message in self.timeline.context if message.role != "system"]
-
-    def _add_prompt(self, typed: str, data: dict[str, Any]) -> None:
+    def _add_prompt(self, typed: str, data: Json) -> None:
         sent, origin = as_text(data.get("transformedContent")) or typed, as_text(data.get("source")) or "user"
         if origin == "user" and not data.get("isAutopilotContinuation"):
-            message = self._append(Message("user", sent, typed=None if typed == sent else typed))
+            message = self.add("user", sent, typed=None if typed == sent else typed)
         else:
-            message = self._append(Message("user", sent, voice="injected"))
+            message = self.add("user", sent, voice="injected")
         if origin == "user" or origin.startswith("agent-"):
             self._prompts[message] = typed
 
-    def _add_reply(self, text: str, data: dict[str, Any]) -> None:
+    def _add_reply(self, text: str, data: Json) -> None:
         calls = tuple(
-            ToolCall(
-                as_text(call.get("toolCallId")), as_text(call.get("name")), as_json(call.get("arguments", {}))
-            )
+            as_call(call.get("toolCallId"), call.get("name"), call.get("arguments", {}))
             for call in as_dicts(data.get("toolRequests"))
         )
         self._tools |= {call.id: call.name for call in calls}
@@ -143,45 +118,42 @@ class _Replay:
         has_reasoned = data.get("reasoningOpaque") or data.get("reasoningText")
         if text or calls:
             reasoning = (Attachment("reasoning"),) if has_reasoned else ()
-            self._append(Message("assistant", text, calls, attachments=reasoning))
+            self.add("assistant", text, calls=calls, attachments=reasoning)
 
-    def _add_result(self, data: dict[str, Any]) -> None:
+    def _add_result(self, data: Json) -> None:
         call_id, failed = as_text(data.get("toolCallId")), data.get("success") is False
-        text = as_text(
-            as_dict(data.get("result")).get("content") or as_dict(data.get("error")).get("message")
-        )
+        result, error = as_dict(data.get("result")), as_dict(data.get("error"))
+        text = as_text(result.get("content") or error.get("message"))
         typed = self._feedback.pop(call_id, "")
         if self._tools.get(call_id) == "ask_user" and text.startswith(_ANSWER_OPENINGS):
             typed = text.partition(": ")[2]
         if data.get("isUserRequested") is True:  # A shell command that the user ran.
-            self._append(Message("user", text, voice="injected"))
+            self.add("user", text, voice="injected")
         else:
-            self._append(Message("tool", text, call_id=call_id, is_error=failed, typed=typed or None))
+            self.add("tool", text, call_id=call_id, is_error=failed, typed=typed or None)
 
-    def _compact(self, data: dict[str, Any]) -> None:
+    def _compact(self, data: Json) -> None:
         """The summary is made in the background, and what was said meanwhile stays behind it."""
-        conversation = self._conversation()
+        conversation = self.conversation()
         covered, trigger = self._start or (len(conversation), None)
         tail, summary = conversation[covered:], as_text(data.get("summaryContent"))
-        added = [Message("user", _SUMMARY.format(summary), voice="summary")] if summary else []
-        added += [Message("user", self._skill, voice="injected")] if self._skill else []
+        added = [self.new("user", _SUMMARY.format(summary), voice="summary")] if summary else []
+        added += [self.new("user", self._skill, voice="injected")] if self._skill else []
         quoted = [message for message in _quoted(self._prompts) if message not in tail]
         trigger = data.get("trigger") or trigger
-        self.timeline.compact(
+        self.compact(
             "summary",
-            (*self.timeline.system, *quoted, *map(self._placed, added), *tail),
+            (*self.system, *quoted, *added, *tail),
             hidden_summary=None if summary else "missing",
-            time=self.time,
             trigger="manual" if trigger == "manual" else "auto" if trigger else None,
-            line=self._line,
             limits=(_REBUILT,),
         )
 
     def _clear(self, opening: str) -> None:
-        self.timeline.compact("clear", self.timeline.system, time=self.time, line=self._line)
+        self.compact("clear", self.system)
         self._prompts, self._start = {}, None
         if opening:
-            self._prompts[self._append(Message("user", opening, voice="injected"))] = opening
+            self._prompts[self.add("user", opening, voice="injected")] = opening
 
 
 def _quoted(prompts: dict[Message, str]) -> list[Message]:

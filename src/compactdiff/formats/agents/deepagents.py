@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from compactdiff.context.message import Attachment, Message, Role, ToolCall
 from compactdiff.context.session import Compaction, Session
 from compactdiff.formats.base import AgentLog
-from compactdiff.formats.fields import as_dicts, as_json, as_text, as_time
+from compactdiff.formats.fields import as_call, as_dicts, as_time
 from compactdiff.formats.signs import DEEPAGENTS_HEADING
 from compactdiff.formats.source import Source
 
@@ -90,9 +90,8 @@ def _sections(text: str, opening: re.Pattern[str], line: int = 1) -> Iterator[tu
 
 
 def _read_section(text: str, first_line: int) -> tuple[Message, ...]:
-    opening, read = (
-        (_XML_OPENING, _from_xml) if _XML_OPENING.match(text.lstrip()) else (_PREFIX, _from_prefixed)
-    )
+    is_xml = _XML_OPENING.match(text.lstrip())
+    opening, read = (_XML_OPENING, _from_xml) if is_xml else (_PREFIX, _from_prefixed)
     messages = []
     unanswered: deque[ToolCall] = deque()
     for label, line, body in _sections(text, opening, first_line):
@@ -152,9 +151,6 @@ def _listed_calls(listing: str) -> tuple[ToolCall, ...]:
     try:
         with warnings.catch_warnings(action="ignore"):
             calls = as_dicts(ast.literal_eval(listing))
-        return tuple(
-            ToolCall(as_text(call.get("id")), as_text(call.get("name")), as_json(call.get("args", {})))
-            for call in calls
-        )
+        return tuple(as_call(call.get("id"), call.get("name"), call.get("args", {})) for call in calls)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return ()

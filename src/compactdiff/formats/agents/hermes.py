@@ -5,7 +5,6 @@ import re
 import sqlite3
 import sys
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +15,26 @@ from compactdiff.context.message import Message
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import Timeline
 from compactdiff.formats.base import AgentLog
-from compactdiff.formats.fields import as_dict, as_text, as_time
-from compactdiff.formats.providers.openai_chat import read_message
+from compactdiff.formats.fields import Json, as_dict, as_lines, as_text, as_time
+from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
 from compactdiff.formats.records import leading_object
 from compactdiff.formats.source import Source, open_database, parse_column, select
+
+_LIMITS = (
+    "Hermes does not store the size of each request.",
+    "Hermes stores only the latest system prompt of a session.",
+)
 
 
 class Hermes(AgentLog):
     name = "hermes"
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
-        return _read_store(source, session_id or "", self.name)
+        with open_database(source) as database:
+            for chain in _chains(database):
+                # The conversation answers to the id of each of its sessions.
+                if named := [link["id"] for link in chain if link["id"].startswith(session_id or "")]:
+                    yield self._session(database, chain, named[-1], source)
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
         default = Path.home() / ".hermes"
@@ -35,25 +43,25 @@ class Hermes(AgentLog):
         home = Path(os.environ.get("HERMES_HOME") or default).expanduser()
         return [*home.glob("state.db"), *home.glob("profiles/*/state.db")]
 
+    def _session(self, database: sqlite3.Connection, chain: list[Json], name: str, source: Source) -> Session:
+        replay = _Replay(source)
+        for link in chain:
+            prompt = select(database, "SELECT system_prompt FROM sessions WHERE id = ?", link["id"])[0]
+            rows = select(database, "SELECT * FROM messages WHERE session_id = ? ORDER BY id", link["id"])
+            replay.read(as_text(prompt["system_prompt"]), [_read_row(row, source) for row in rows])
+            replay.cwd = as_text(link.get("cwd")) or replay.cwd
+            replay.title = as_text(link.get("title")) or replay.title
+            replay.model = as_text(link.get("model")) or replay.model
+        is_subagent = _marks(chain[0]).keys() - {"_branched_from"}
+        parent = (as_text(chain[0]["parent_session_id"]) or None) if is_subagent else None
+        replay.time = as_time(chain[-1]["updated"])
+        return replay.session(self.name, name, parent=parent, limits=_LIMITS)
+
 
 # Find the conversations in Hermes's database. One that was compacted by rotation spans several sessions.
 
-_Stored = dict[str, Any]
 
-_NO_TOKENS = "Hermes does not store the size of each request."
-_LATEST_PROMPT = "Hermes stores only the latest system prompt of a session."
-_MESSAGES = "SELECT * FROM messages WHERE session_id = ? ORDER BY id"
-
-
-def _read_store(source: Source, prefix: str, format_name: str) -> Iterator[Session]:
-    with open_database(source) as database:
-        for chain in _chains(database):
-            # The conversation answers to the id of each of its sessions.
-            if named := next((link for link in reversed(chain) if link["id"].startswith(prefix)), None):
-                yield _session(database, chain, named["id"], format_name, source)
-
-
-def _chains(database: sqlite3.Connection) -> Iterator[list[_Stored]]:
+def _chains(database: sqlite3.Connection) -> Iterator[list[Json]]:
     """The sessions of each conversation, oldest first; the conversations, newest first."""
     names = {column["name"] for column in select(database, "PRAGMA table_info(sessions)")}
     columns = ["id", "source", "parent_session_id", "end_reason", "model_config", "model", "title", "cwd"]
@@ -76,51 +84,19 @@ def _chains(database: sqlite3.Connection) -> Iterator[list[_Stored]]:
             yield list(reversed(chain.values()))
 
 
-def _continues(child: _Stored, parent: _Stored) -> bool:
+def _continues(child: Json, parent: Json) -> bool:
     """Branches and subagents also point to a parent. A continuation inherits its parent's marks."""
     return parent["end_reason"] == "compression" and _marks(child) in ({}, _marks(parent))
 
 
-def _marks(session: _Stored) -> dict[str, Any]:
+def _marks(session: Json) -> Json:
     config = as_dict(parse_column(session["model_config"])) | {"tool": session.get("source") == "tool"}
     return {key: config[key] for key in ("_branched_from", "_delegate_from", "tool") if config.get(key)}
-
-
-def _session(
-    database: sqlite3.Connection, chain: list[_Stored], session_id: str, name: str, source: Source
-) -> Session:
-    replay = Replay()
-    for link in chain:
-        prompt = database.execute("SELECT system_prompt FROM sessions WHERE id = ?", (link["id"],)).fetchone()
-        rows = select(database, _MESSAGES, link["id"])
-        for row in rows:
-            if (role := as_text(row.get("role"))) not in _ROLES:
-                source.warn(f"skipped messages of the unknown role {role!r}")
-        replay.read(as_text(prompt[0]), list(map(_read_row, rows)))
-
-    def latest(column: str) -> str | None:
-        return next(filter(None, (as_text(link.get(column)) for link in reversed(chain))), None)
-
-    is_subagent = _marks(chain[0]).keys() - {"_branched_from"}
-    return Session(
-        id=session_id,
-        format=name,
-        compactions=replay.timeline.finish(),
-        messages=tuple(replay.timeline.context),
-        cwd=latest("cwd"),
-        title=latest("title"),
-        model=latest("model"),
-        updated=as_time(chain[-1]["updated"]),
-        parent=(as_text(chain[0]["parent_session_id"]) or None) if is_subagent else None,
-        limits=(_NO_TOKENS, _LATEST_PROMPT),
-    )
 
 
 # Turn one row of Hermes's `messages` table into what is sent for it, and tell whose words it holds.
 
 _SENT_ROLES = ("user", "assistant", "tool")
-_ROLES = (*_SENT_ROLES, "system", "session_meta")
-
 _STRUCTURED = "\0json:"
 _SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
 _SUMMARY_END = "--- END OF CONTEXT SUMMARY"
@@ -153,13 +129,15 @@ class Row(Struct):
     is_undone: bool
 
 
-def _read_row(stored: dict[str, Any]) -> Row:
+def _read_row(stored: Json, source: Source) -> Row:
     role, content = stored.get("role"), stored.get("content")
+    if role not in (*_SENT_ROLES, "system", "session_meta"):
+        source.warn(f"skipped messages of the unknown role {as_text(role)!r}")
     if as_text(content).startswith(_STRUCTURED):
         content = parse_column(as_text(content).removeprefix(_STRUCTURED))
     item = stored | {"content": content, "tool_calls": parse_column(stored.get("tool_calls"))}
     time = stored.get("timestamp")
-    message = replace(read_message(item)[0], time=as_time(time), raw=None)
+    message = replace(OPENAI_CHAT.read(item)[0], time=as_time(time), raw=None)
     messages = _split(message, stored) if role in _SENT_ROLES else []
     is_inactive = stored.get("active") == 0
     return Row(
@@ -172,7 +150,7 @@ def _read_row(stored: dict[str, Any]) -> Row:
     )
 
 
-def _split(message: Message, stored: dict[str, Any]) -> list[Message]:
+def _split(message: Message, stored: Json) -> list[Message]:
     text, kept = message.text.lstrip(), ""
     is_merged = text.startswith(_MERGED_START) and _MERGED_END in text
     if message.role == "tool" or not (is_merged or text.startswith(_SUMMARY_STARTS)):
@@ -191,7 +169,7 @@ def _split(message: Message, stored: dict[str, Any]) -> list[Message]:
     return [own, summary] if kept and not own.calls else [summary, own]
 
 
-def _with_voice(message: Message, stored: dict[str, Any]) -> Message:
+def _with_voice(message: Message, stored: Json) -> Message:
     sent = as_text(stored.get("api_content")) or message.text
     if message.role == "tool":
         return replace(message, text=sent, typed=_typed_in_result(message.text, stored.get("tool_name")))
@@ -234,7 +212,7 @@ def _typed_in_result(text: str, tool: Any) -> str | None:
     while rest != text and (steer := _STEER.match(rest, position)):
         words.append(steer[1].strip())
         position = steer.end()
-    return "\n".join(filter(None, words)) or None
+    return as_lines(words) or None
 
 
 # Replay Hermes's rows. A compaction inserts the new context as a block of fresh rows, with no mark. The block
@@ -246,23 +224,20 @@ _TAILS_TRIED = 32
 _SUMMARISER_RESULT_LIMIT = 200  # A longer result is replaced by a line about it before the summary is made.
 
 
-class Replay:
-    """The state of one conversation while its sessions are read."""
-
-    def __init__(self) -> None:
-        self.timeline = Timeline()
-        self._system: list[Message] = []
+class _Replay(Timeline):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         self._live: list[Row] = []
         self._summaries: set[str] = set()
 
     def read(self, system_prompt: str, rows: list[Row]) -> None:
         """Go on with one session. Any but the first opens with a block, which is compaction by rotation."""
-        if system_prompt and not (self._system and self._system[0].text == system_prompt):
-            self._system = [Message("system", system_prompt, voice="reloaded")]
+        if system_prompt and not (self.system and self.system[0].text == system_prompt):
+            self.system = (self.new("system", system_prompt, voice="reloaded"),)
         rows = [row for row in rows if row.messages]
         done = 0
         if not self._live:
-            self.timeline.context = list(self._system)
+            self.context = list(self.system)
         elif rows:
             self._drop_second_copy()
             done = self._compact(rows, 0, self._first_summary(rows, 0))
@@ -285,13 +260,13 @@ class Replay:
         for row in rows:
             if not row.is_undone:
                 self._live.append(row)
-                self.timeline.context += row.messages
+                self.context += row.messages
 
     def _drop_second_copy(self) -> None:
         """Rotating a session that has just been loaded writes all its rows to it once more."""
         half, odd = divmod(len(self._live), 2)
         if not odd and _repeats(self._live, half, self._live, 0, half):
-            del self.timeline.context[-sum(len(row.messages) for row in self._live[half:]) :]
+            del self.context[-sum(len(row.messages) for row in self._live[half:]) :]
             del self._live[half:]
 
     def _is_new_summary(self, row: Row) -> bool:
@@ -305,15 +280,15 @@ class Replay:
     def _block_start(self, rows: list[Row], earliest: int, summary_at: int) -> int:
         old = self._live + [row for row in rows[earliest:summary_at] if not row.is_undone]
         sizes = range(1, min(summary_at - earliest, len(old) // 2) + 1)
-        start = summary_at - next(
-            (size for size in sizes if _repeats(rows, summary_at - size, old, 0, size)), 0
-        )
+        head = next((size for size in sizes if _repeats(rows, summary_at - size, old, 0, size)), 0)
+        start = summary_at - head
         while start > earliest and 0 < rows[start].timestamp - rows[start - 1].timestamp < _STEP_SECONDS:
             start -= 1
         return start
 
     def _block_end(self, rows: list[Row], start: int, tail_at: int) -> int:
-        for old_at in reversed(list(islice(self._possible_tails(rows, tail_at), _TAILS_TRIED))):
+        key = rows[tail_at].key if tail_at < len(rows) else None
+        for old_at in [index for index, row in enumerate(self._live) if row.key == key][-_TAILS_TRIED:]:
             if _repeats(rows, tail_at, self._live, old_at, len(self._live) - old_at):
                 return tail_at + len(self._live) - old_at
         # A copy keeps its original's time if the session had been loaded from the database.
@@ -322,22 +297,18 @@ class Replay:
             end, clock = end + 1, max(clock, rows[end].timestamp)
         return end
 
-    def _possible_tails(self, rows: list[Row], tail_at: int) -> Iterator[int]:
-        if tail_at < len(rows):
-            yield from (i for i in reversed(range(len(self._live))) if self._live[i].key == rows[tail_at].key)
-
     def _compact(self, rows: list[Row], start: int, summary_at: int | None) -> int:
         """Returns where the block ends. One without a summary is the work of another context engine."""
         end = self._block_end(rows, start, (start if summary_at is None else summary_at) + 1)
         block = rows[start:end]
         self._summaries.update(row.summary for row in block)
-        self.timeline.compact(
+        self.compact(
             None if summary_at is None else "summary",
-            self._system + [message for row in block for message in row.messages],
+            (*self.system, *(message for row in block for message in row.messages)),
             time=max(block, key=lambda row: row.timestamp).messages[0].time,
             summarizer_result_limit=None if summary_at is None else _SUMMARISER_RESULT_LIMIT,
         )
-        self._live, self.timeline.context = [], list(self._system)
+        self._live, self.context = [], list(self.system)
         self._extend(block)
         return end
 

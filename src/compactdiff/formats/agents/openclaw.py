@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
-from compactdiff.formats.agents.pi import Entry, Replay, read_branch
+from compactdiff.formats.agents.pi import Entry, Replay
 from compactdiff.formats.agents.wrappers import unwrap
 from compactdiff.formats.base import AgentLog
-from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text, as_time
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_list, as_text, as_time
 from compactdiff.formats.source import Source, open_database, parse_column, select
 
 _PATTERNS = ("*/agent/openclaw-agent.sqlite", "*/sessions/*.jsonl", "*/sessions/*.jsonl.reset.*")
@@ -27,8 +27,7 @@ class OpenClaw(AgentLog):
         if source.is_database:
             yield from _read_store(source, session_id or "", self.name)
         else:
-            branch = read_branch(source.records(), source, OpenClawReplay.types)
-            yield OpenClawReplay(source).session(branch, self.name)
+            yield _Replay(source).run(source.records(), self.name)
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
         home = Path(os.environ.get("OPENCLAW_HOME") or Path.home())
@@ -42,6 +41,7 @@ class OpenClaw(AgentLog):
 
 _LARGEST_PACKED_EVENT = 4 * 1024**2  # OpenClaw stores a larger one as text.
 _EVENTS = "SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq"
+_COLD = "session_transcript_cold_archives"
 _IN_COLD_STORAGE = "OpenClaw has moved this transcript to cold storage, which is not read."
 
 
@@ -50,22 +50,18 @@ def _read_store(source: Source, prefix: str, format_name: str) -> Iterator[Sessi
         windows = select(database, "SELECT * FROM session_windows ORDER BY updated_at DESC")
         newest_of_key = {window.get("session_key"): window["session_id"] for window in reversed(windows)}
         cold = set()
-        if "session_transcript_cold_archives" in source.tables:
-            cold = {
-                row[0] for row in database.execute("SELECT session_id FROM session_transcript_cold_archives")
-            }
+        if _COLD in source.tables:
+            cold = {row[0] for row in database.execute(f"SELECT session_id FROM {_COLD}")}
         for window in windows:
             if not (session_id := as_text(window["session_id"])).startswith(prefix):
                 continue
-            branch = read_branch(_events(database, session_id, source), source, OpenClawReplay.types)
-            session = OpenClawReplay(source).session(branch, format_name)
+            session = _Replay(source).run(_events(database, session_id, source), format_name)
+            name = as_text(window.get("display_name") or window.get("session_key"))
             spawner = window.get("spawned_by")
             yield replace(
                 session,
                 id=session_id,
-                title=session.title
-                or as_text(window.get("display_name") or window.get("session_key"))
-                or None,
+                title=session.title or name or None,
                 updated=session.updated or as_time(window["updated_at"]),
                 parent=as_text(newest_of_key.get(spawner, spawner)) if spawner else None,
                 limits=(*session.limits, *_limits(window, is_cold=session_id in cold)),
@@ -90,7 +86,7 @@ def _events(database: sqlite3.Connection, session_id: str, source: Source) -> It
             source.skip(line, f"is not valid JSON, in the session {session_id!r}")
 
 
-def _limits(window: dict[str, Any], is_cold: bool) -> Iterator[str]:
+def _limits(window: Json, is_cold: bool) -> Iterator[str]:
     if is_cold:
         yield _IN_COLD_STORAGE
     if window.get("reason") == "compaction" and (previous := as_text(window.get("previous_session_id"))):
@@ -103,7 +99,7 @@ _NEVER_SENT = ("delivery-mirror", "gateway-injected")
 _TRIMMED_FROM, _KEPT_AT_EACH_END = 4000, 1500
 
 
-class OpenClawReplay(Replay):
+class _Replay(Replay):
     types = Replay.types | {"reset", "leaf"}
 
     def __init__(self, source: Source) -> None:
@@ -116,9 +112,9 @@ class OpenClawReplay(Replay):
         if entry.type == "reset":
             self._reset(entry)
         elif entry.type == "custom" and entry.record.get("customType") == "openclaw.cache-ttl":
-            self._prune(entry, as_dict(entry.record.get("data")))
+            self._prune(as_dict(entry.record.get("data")))
 
-    def message(self, stored: dict[str, Any], entry: Entry) -> Message | None:
+    def message(self, stored: Json, entry: Entry) -> Message | None:
         message = super().message(stored, entry)
         if not message or stored.get("excludeFromContext") is True or stored.get("model") in _NEVER_SENT:
             return None
@@ -135,16 +131,11 @@ class OpenClawReplay(Replay):
 
     def _reset(self, entry: Entry) -> None:
         kept = [message for message in self.kept(entry) if message.voice == "own"]
-        if self.timeline.context:
-            self.timeline.compact(
-                "trim" if kept else "clear",
-                kept,
-                time=as_time(entry.record.get("timestamp")),
-                trigger="manual" if entry.record.get("reason") in ("new", "reset") else "auto",
-                line=entry.line,
-            )
+        if self.context:
+            trigger = "manual" if entry.record.get("reason") in ("new", "reset") else "auto"
+            self.compact("trim" if kept else "clear", kept, trigger=trigger)
 
-    def _prune(self, entry: Entry, marker: dict[str, Any]) -> None:
+    def _prune(self, marker: Json) -> None:
         """A marker lists every result that is sent shortened, not only those that newly are."""
         marks = [mark for mark in as_dicts(marker.get("frozenToolResults")) if "texts" in mark]
         marks += as_dicts(marker.get("prunedToolResults"))
@@ -155,10 +146,10 @@ class OpenClawReplay(Replay):
                 text, sent = _shortened(result.text, mark), self.sent[entry_id]
                 if sent and sent.text != text:
                     replacements[entry_id] = replace(result, text=text, attachments=())
-        self.rewrite(replacements, entry)
+        self.rewrite(replacements)
 
 
-def _shortened(text: str, mark: dict[str, Any]) -> str:
+def _shortened(text: str, mark: Json) -> str:
     if "texts" in mark:
         return "\n".join(map(as_text, as_list(mark["texts"])))
     if mark.get("mode") == "hard":
@@ -203,12 +194,7 @@ def _outside_blocks(lines: Iterator[str]) -> Iterator[str]:
             return
         if bare.endswith(_HEADING_ENDS):
             if first := next(lines, "").strip():
-                _skip_past("```" if first == "```json" else "", lines)
+                closing = "```" if first == "```json" else ""
+                next((inner for inner in lines if inner.strip() == closing), None)  # Passes over the block.
         elif not line.startswith(_SYSTEM_EVENT):
             yield line
-
-
-def _skip_past(closing: str, lines: Iterator[str]) -> None:
-    for line in lines:
-        if line.strip() == closing:
-            return

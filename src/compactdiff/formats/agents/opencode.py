@@ -14,12 +14,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError
-from compactdiff.context.message import Attachment, Message, ToolCall
+from compactdiff.context.message import Attachment, Message, ToolCall, Voice
 from compactdiff.context.session import Session
-from compactdiff.formats.agents.resumption import split_amended
-from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline
+from compactdiff.formats.agents.resumption import REMINDER_MARK
+from compactdiff.formats.agents.timeline import NO_SYSTEM_PROMPT, Timeline, blanked
 from compactdiff.formats.base import AgentLog
-from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_json, as_list, as_text, as_time
+from compactdiff.formats.fields import (
+    Json,
+    as_call,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_json,
+    as_lines,
+    as_list,
+    as_text,
+    as_time,
+    as_total,
+)
 from compactdiff.formats.signs import is_opencode_export
 from compactdiff.formats.source import Source, open_database, parse_column, select
 
@@ -30,20 +42,13 @@ class OpenCode(AgentLog):
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
         stored = _read_database(source, session_id or "") if source.is_database else _read_exports(source)
         for info, turns in stored:
-            replay = Replay(source, _not_reverted(turns, as_dict(info.get("revert"))))
+            replay = _Replay(source, _not_reverted(turns, as_dict(info.get("revert"))))
             replay.run()
-            yield Session(
-                id=as_text(info.get("id")),
-                format=self.name,
-                compactions=replay.timeline.finish(),
-                messages=tuple(replay.timeline.context),
-                cwd=as_text(info.get("directory")) or None,
-                title=as_text(info.get("title")) or None,
-                model=replay.model or None,
-                updated=as_time(as_dict(info.get("time")).get("updated")),
-                parent=as_text(info.get("parentID")) or None,
-                limits=(NO_SYSTEM_PROMPT,),
-            )
+            replay.cwd, replay.title = as_text(info.get("directory")), as_text(info.get("title"))
+            replay.time = as_time(as_dict(info.get("time")).get("updated"))
+            parent = as_text(info.get("parentID")) or None
+            session = replay.session(self.name, None, parent=parent, limits=(NO_SYSTEM_PROMPT,))
+            yield replace(session, id=as_text(info.get("id")))
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
         folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode"
@@ -52,7 +57,7 @@ class OpenCode(AgentLog):
         return folder.glob("opencode*.db")  # Preview releases add their channel to the name.
 
 
-def _read_exports(source: Source) -> "Iterator[tuple[dict[str, Any], list[Turn]]]":
+def _read_exports(source: Source) -> "Iterator[tuple[Json, list[Turn]]]":
     records = list(source.records())
     if not records:
         raise InputError(f"{source.name} is an OpenCode export that is cut off or damaged; export it again")
@@ -64,7 +69,7 @@ def _read_exports(source: Source) -> "Iterator[tuple[dict[str, Any], list[Turn]]
             source.skip(line, "is not an exported session")
 
 
-def _not_reverted(turns: "list[Turn]", revert: dict[str, Any]) -> "list[Turn]":
+def _not_reverted(turns: "list[Turn]", revert: Json) -> "list[Turn]":
     """What /undo took back stays stored until the next prompt."""
     for index, turn in enumerate(turns):
         if turn.id and turn.id == revert.get("messageID"):
@@ -90,8 +95,8 @@ _INLINED_FILES = ("text/plain", "application/x-directory")  # Synthetic text par
 class Turn(Struct):
     """A stored message. An assistant's holds the results of its own tool calls."""
 
-    info: dict[str, Any]
-    parts: list[dict[str, Any]]
+    info: Json
+    parts: list[Json]
 
     @property
     def id(self) -> str:
@@ -102,12 +107,10 @@ class Turn(Struct):
         return as_count(as_dict(self.info.get("time")).get("created"))
 
     @property
-    def prompt_tokens(self) -> int:
-        tokens = as_dict(self.info.get("tokens"))
-        cache = as_dict(tokens.get("cache"))
-        return as_count(tokens.get("input")) + as_count(cache.get("read")) + as_count(cache.get("write"))
+    def time(self) -> str | None:
+        return as_time(self.created or None)
 
-    def of_type(self, kind: str) -> list[dict[str, Any]]:
+    def of_type(self, kind: str) -> list[Json]:
         return [part for part in self.parts if part.get("type") == kind]
 
 
@@ -125,44 +128,39 @@ def _read_user(turn: Turn) -> list[Message]:
             attachments.append(_attachment(part))
     if not texts and not attachments:
         return []
-    message = Message(
-        "user",
-        "\n".join(texts),
-        voice="injected" if texts and not typed else "own",
-        typed="\n".join(typed) if 0 < len(typed) < len(texts) else None,
-        attachments=tuple(attachments),
-        time=as_time(turn.created or None),
-    )
-    return [message]
+    voice: Voice = "injected" if texts and not typed else "own"
+    words = "\n".join(typed) if 0 < len(typed) < len(texts) else None
+    text, files = "\n".join(texts), tuple(attachments)
+    return [Message("user", text, voice=voice, typed=words, attachments=files, time=turn.time)]
 
 
 def _read_assistant(turn: Turn) -> list[Message]:
     """The reply, then one result for each of its tool parts."""
-    text = "\n".join(filter(None, (as_text(part.get("text")) for part in turn.of_type("text"))))
+    text = as_lines(part.get("text") for part in turn.of_type("text"))
     tools = turn.of_type("tool")
     error = turn.info.get("error")
     if not (text or tools) or (error and as_dict(error).get("name") != "MessageAbortedError"):
         return []
-    time = as_time(turn.created or None)
     reply = Message(
         "assistant",
         text,
         tuple(map(_call, tools)),
         voice="summary" if turn.info.get("summary") is True else "own",
         attachments=(Attachment("reasoning"),) * len(turn.of_type("reasoning")),
-        time=time,
+        time=turn.time,
     )
-    if reply.voice == "summary" and not tools:
-        return split_amended(reply)
-    return [reply, *(_result(part, time) for part in tools)]
+    own, mark, rest = text.rpartition(f"\n\n{REMINDER_MARK}")
+    if reply.voice == "summary" and mark and not tools:  # Our hook adds its reminder to the summary's text.
+        reminder = Message("assistant", REMINDER_MARK + rest, voice="injected", time=turn.time)
+        return [replace(reply, text=own), reminder]
+    return [reply, *(_result(part, turn.time) for part in tools)]
 
 
-def _call(part: dict[str, Any]) -> ToolCall:
-    arguments = as_json(as_dict(part.get("state")).get("input", {}))
-    return ToolCall(as_text(part.get("callID")), as_text(part.get("tool")), arguments)
+def _call(part: Json) -> ToolCall:
+    return as_call(part.get("callID"), part.get("tool"), as_dict(part.get("state")).get("input", {}))
 
 
-def _result(part: dict[str, Any], time: str | None) -> Message:
+def _result(part: Json, time: str | None) -> Message:
     state, call_id = as_dict(part.get("state")), as_text(part.get("callID"))
     metadata = as_dict(state.get("metadata"))
     if state.get("status") == "completed":
@@ -180,7 +178,7 @@ def _result(part: dict[str, Any], time: str | None) -> Message:
     return Message("tool", text, call_id=call_id, is_error=True, typed=typed, time=time)
 
 
-def _attachment(part: dict[str, Any]) -> Attachment:
+def _attachment(part: Json) -> Attachment:
     mime = as_text(part.get("mime"))
     label = as_text(part.get("filename")) or mime
     return Attachment("image" if mime.startswith("image/") else "document", label)
@@ -189,7 +187,7 @@ def _attachment(part: dict[str, Any]) -> Attachment:
 # Read the sessions of OpenCode's database, in the shape of an export.
 
 
-def _read_database(source: Source, prefix: str) -> Iterator[tuple[dict[str, Any], list[Turn]]]:
+def _read_database(source: Source, prefix: str) -> Iterator[tuple[Json, list[Turn]]]:
     with open_database(source) as database:
         for row in select(database, "SELECT * FROM session ORDER BY time_updated DESC, id"):
             if as_text(row["id"]).startswith(prefix):
@@ -199,7 +197,7 @@ def _read_database(source: Source, prefix: str) -> Iterator[tuple[dict[str, Any]
 
 
 def _read_turns(database: sqlite3.Connection, session_id: Any, source: Source) -> list[Turn]:
-    def rows(query: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    def rows(query: str) -> Iterator[tuple[Any, Json]]:
         for key, row_id, data in database.execute(query, (session_id,)):
             if isinstance(value := parse_column(data), dict):
                 value["id"] = row_id
@@ -227,7 +225,7 @@ _CHECKPOINT = (
 )
 
 
-def _as_turn(kind: Any, row: dict[str, Any]) -> Turn:
+def _as_turn(kind: Any, row: Json) -> Turn:
     if kind == "assistant":
         # This store sends a failed reply again, as far as it got.
         info = {"role": "assistant", "modelID": as_dict(row.get("model")).get("id"), "error": None}
@@ -235,7 +233,7 @@ def _as_turn(kind: Any, row: dict[str, Any]) -> Turn:
     return Turn(row | {"role": "user"}, _user_parts(kind, row))
 
 
-def _user_parts(kind: Any, row: dict[str, Any]) -> list[dict[str, Any]]:
+def _user_parts(kind: Any, row: Json) -> list[Json]:
     if kind in ("user", "synthetic", "system"):
         files = ({"type": "file", "mime": file.get("mime")} for file in as_dicts(row.get("files")))
         return [{"type": "text", "text": row.get("text"), "synthetic": kind != "user"}, *files]
@@ -248,30 +246,24 @@ def _user_parts(kind: Any, row: dict[str, Any]) -> list[dict[str, Any]]:
     return [] if kind in ("compaction", "agent-switched", "model-switched") else [{"type": kind}]
 
 
-def _part(block: dict[str, Any]) -> dict[str, Any]:
+def _part(block: Json) -> Json:
     if block.get("type") != "tool":
         return block
     state = as_dict(block.get("state"))
     output = "\n".join(as_text(item.get("text")) for item in as_dicts(state.get("content")))
-    outcome = {
-        "output": output or as_json(state.get("structured", "")),
-        "error": as_dict(state.get("error")).get("message"),
-    }
+    error = as_dict(state.get("error")).get("message")
+    outcome = {"output": output or as_json(state.get("structured", "")), "error": error}
     return {"type": "tool", "callID": block.get("id"), "tool": block.get("name"), "state": state | outcome}
 
 
 # Replay an OpenCode session into the contexts that the model was sent.
 
-_CLEARED = "[Old tool result content cleared]"
 _SUMMARISER_RESULT_LIMIT = 2000
 
 
-class Replay:
-    """The state of one session while its turns are read."""
-
+class _Replay(Timeline):
     def __init__(self, source: Source, turns: list[Turn]) -> None:
-        self.timeline = Timeline()
-        self.model = ""
+        super().__init__(source)
         self._turns = turns
         self._index_of = {turn.id: index for index, turn in enumerate(turns)}
         self._sent = [_read(turn, source) for turn in turns]
@@ -287,17 +279,20 @@ class Replay:
                 self._prune(turn.created)
             if (asked_at := self._question_answered(index)) is not None:
                 next_unsent = self._compact(asked_at, index)
-            elif checkpoints := turn.of_type("checkpoint"):
-                self._checkpoint(turn, checkpoints[0])
+            elif parts := turn.of_type("checkpoint"):
+                summary = Message("user", as_text(parts[0].get("text")), voice="summary", time=turn.time)
+                trigger = as_text(parts[0].get("reason")) or None
+                self.compact("summary", [summary], time=turn.time, trigger=trigger)
             else:
                 self._add(index, turn)
         self._prune(math.inf)
 
     def _add(self, index: int, turn: Turn) -> None:
-        self.timeline.context += self._sent[index]
+        self.context += self._sent[index]
         if not _is_reply(turn) or not self._sent[index]:
             return
-        self.timeline.request(turn.prompt_tokens)
+        tokens = as_dict(turn.info.get("tokens"))
+        self.request(as_total(tokens, "input") + as_total(tokens.get("cache"), "read", "write"))
         self.model = as_text(turn.info.get("modelID")) or self.model
         for place, part in enumerate(turn.of_type("tool"), 1):
             if when := as_count(as_dict(as_dict(part.get("state")).get("time")).get("compacted")):
@@ -309,11 +304,10 @@ class Replay:
         while self._prunes and self._prunes[0][0] <= now:
             when, index, place = heapq.heappop(self._prunes)
             result = self._sent[index][place]
-            blank = replace(result, text=_CLEARED, typed=None, attachments=())
-            self._sent[index][place] = cleared[result] = blank
-        if cleared and not cleared.keys().isdisjoint(self.timeline.context):
-            after = [cleared.get(message, message) for message in self.timeline.context]
-            self.timeline.compact("prune", after, time=as_time(when), trigger="auto")
+            self._sent[index][place] = cleared[result] = blanked(result)
+        if cleared and not cleared.keys().isdisjoint(self.context):
+            after = [cleared.get(message, message) for message in self.context]
+            self.compact("prune", after, time=as_time(when), trigger="auto")
 
     def _question_answered(self, index: int) -> int | None:
         """If this turn is a finished summary, the index of the turn that asked for it."""
@@ -328,12 +322,12 @@ class Replay:
         part = self._turns[asked_at].of_type("compaction")[0]
         tail_at = self._index_of.get(as_text(part.get("tail_start_id")), asked_at)
         tail = list(chain.from_iterable(self._sent[tail_at:asked_at]))
-        self.timeline.context = [m for m in self.timeline.context if m not in self._sent[asked_at]]
+        self.context = [m for m in self.context if m not in self._sent[asked_at]]
         again = self._prompt_sent_again(summary_at + 1, tail) if part.get("overflow") else []
-        self.timeline.compact(
+        self.compact(
             "summary",
             chain(*self._sent[asked_at : summary_at + 1], tail, again),
-            time=as_time(self._turns[summary_at].created or None),
+            time=self._turns[summary_at].time,
             trigger="overflow" if part.get("overflow") else "auto" if part.get("auto") else "manual",
             summarizer_result_limit=_SUMMARISER_RESULT_LIMIT,
         )
@@ -342,17 +336,12 @@ class Replay:
     def _prompt_sent_again(self, index: int, tail: list[Message]) -> list[Message]:
         """After an overflow OpenCode copies the prompt that caused it, with nothing to mark the copy."""
         copy = self._sent[index][0] if index < len(self._sent) and self._sent[index] else None
-        prompt = next((m for m in reversed(self.timeline.context) if m.role == "user"), None)
+        prompt = next((m for m in reversed(self.context) if m.role == "user"), None)
         if not (copy and prompt and copy.role == "user" and copy.text.startswith(prompt.text)):
             return []
         if prompt in tail:  # The user said it once, although the model reads it twice.
             self._sent[index] = [replace(copy, voice="injected", typed=None)]
         return self._sent[index]
-
-    def _checkpoint(self, turn: Turn, part: dict[str, Any]) -> None:
-        time = as_time(turn.created or None)
-        summary = Message("user", as_text(part.get("text")), voice="summary", time=time)
-        self.timeline.compact("summary", [summary], time=time, trigger=as_text(part.get("reason")) or None)
 
 
 def _is_reply(turn: Turn) -> bool:

@@ -34,16 +34,5 @@ def is_reminder(message: Message) -> bool:
     return message.voice == "injected" and REMINDER_MARK in message.text[:_WRAPPER_LENGTH]
 
 
-def split_amended(summary: Message) -> list[Message]:
-    """The agent's summary, then the reminder that a hook added to its text, if one did."""
-    own, mark, rest = summary.text.rpartition(f"\n\n{REMINDER_MARK}")
-    if not mark:
-        return [summary]
-    return [
-        replace(summary, text=own),
-        Message(summary.role, REMINDER_MARK + rest, voice="injected", time=summary.time),
-    ]
-
-
 def _is_put_back(message: Message) -> bool:
     return message.voice != "own" and message.role != "assistant"

@@ -1,14 +1,13 @@
 """Claude Code's session logs."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.claude_code.replay import Replay
-from compactdiff.formats.agents.claude_code.threads import Log, Thread, read_threads
-from compactdiff.formats.base import AgentLog
+from compactdiff.formats.agents.claude_code.threads import Log
+from compactdiff.formats.base import AgentLog, agent_home
 from compactdiff.formats.fields import as_text
 from compactdiff.formats.source import Source
 
@@ -20,35 +19,31 @@ class ClaudeCode(AgentLog):
     name = "claude-code"
 
     def read(self, source: Source, session_id: str | None = None) -> Iterator[Session]:
-        log = read_threads(source)
-        main, *subagents = log.threads
+        log = Log(source)
         main_id = log.session_id or Path(source.name).stem
-        if main.entries or not subagents:
-            yield self._session(log, main, main_id, None)
-        for thread in reversed(subagents):
-            yield self._session(log, thread, f"agent-{thread.agent}", main_id)
+        main, *subagents = log.threads
+        for agent in (main, *reversed(subagents)):
+            if not (entries := log.threads[agent]) and subagents:
+                continue
+            replay = Replay(entries, log.replaced_results)
+            yield Session(
+                id=f"agent-{agent}" if agent else main_id,
+                format=self.name,
+                compactions=replay.compactions(),
+                messages=replay.messages(),
+                cwd=next(filter(None, (as_text(entry.record.get("cwd")) for entry in entries)), None),
+                title=None if agent else log.title,
+                model=replay.model,
+                updated=next((entry.time for entry in reversed(entries) if entry.time), None),
+                parent=main_id if agent else None,
+                limits=_LIMITS,
+            )
 
     def places(self, cwd: Path | None) -> Iterable[Path]:
-        root = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser()
+        root = agent_home("CLAUDE_CONFIG_DIR", ".claude")
         for project in (root / "projects").glob(_folder_pattern(cwd) if cwd else "*"):
             yield from project.glob("*.jsonl")
             yield from project.glob("*/subagents/**/agent-*.jsonl")
-
-    def _session(self, log: Log, thread: Thread, session_id: str, parent: str | None) -> Session:
-        replay = Replay(thread.entries, log.replaced_results)
-        folders = (as_text(entry.record.get("cwd")) for entry in thread.entries)
-        return Session(
-            id=session_id,
-            format=self.name,
-            compactions=replay.compactions(),
-            messages=replay.messages(),
-            cwd=next(filter(None, folders), None),
-            title=None if parent else log.title,
-            model=replay.model,
-            updated=next((entry.time for entry in reversed(thread.entries) if entry.time), None),
-            parent=parent,
-            limits=_LIMITS,
-        )
 
 
 def _folder_pattern(cwd: Path) -> str:

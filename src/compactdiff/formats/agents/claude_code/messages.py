@@ -1,6 +1,7 @@
 """Turn records into messages, and tell what the user typed from what Claude Code wrote in their role."""
 
 import re
+from collections import deque
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,68 +9,52 @@ from msgspec.structs import replace
 from compactdiff.context.message import Message, Voice
 from compactdiff.formats.agents.claude_code.threads import Entry
 from compactdiff.formats.agents.wrappers import unwrap
-from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_list, as_text
-from compactdiff.formats.providers.anthropic import read_message
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_lines, as_list, as_text
+from compactdiff.formats.providers.anthropic import ANTHROPIC
 
 SYNTHETIC_MODEL = "<synthetic>"
-_PROMPT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 def read_reply(fragments: list[Entry]) -> list[Message]:
     """One reply of the model, which the log has as a record for each content block."""
     first = fragments[0]
     blocks = [block for fragment in fragments for block in _blocks(fragment.message.get("content"))]
-    is_synthetic = first.message.get("model") == SYNTHETIC_MODEL
-    return [
-        replace(
-            message, voice="injected" if is_synthetic else "own", time=first.time, line=first.line, raw=None
-        )
-        for message in read_message({"role": "assistant", "content": blocks})
-    ]
+    voice = "injected" if first.message.get("model") == SYNTHETIC_MODEL else "own"
+    messages = ANTHROPIC.read({"role": "assistant", "content": blocks})
+    return [replace(message, voice=voice, time=first.time, line=first.line, raw=None) for message in messages]
 
 
 def read_input(entry: Entry) -> list[Message]:
     """What any record other than a reply sends to the model."""
     if entry.type == "user":
-        return read_user_content(entry.message.get("content"), entry, entry.record)
+        return _read_user_content(entry.message.get("content"), entry, entry.record)
     if entry.type == "local_command":
-        return read_user_content(entry.record.get("content"), entry, {"isMeta": True})
+        return _read_user_content(entry.record.get("content"), entry, {"isMeta": True})
     if entry.type != "attachment":
         return []
-    if command := queued_command(entry):
-        return read_user_content(command.get("prompt"), entry, command)
+    if command := _queued_command(entry):
+        return _read_user_content(command.get("prompt"), entry, command)
     text, voice = _read_attachment(entry.record)
     return [Message("user", text, voice=voice, time=entry.time, line=entry.line)] if text else []
 
 
-def read_user_content(content: Any, entry: Entry, about: dict[str, Any]) -> list[Message]:
+def _read_user_content(content: Any, entry: Entry, about: Json) -> list[Message]:
     """Messages in the user's role. `about` has the fields that say who wrote them."""
-    blocks = _blocks(content)
-    messages = read_message({"role": "user", "content": blocks}) if blocks else []
-    return [_attributed(message, blocks, entry, about) for message in messages]
+    blocks, messages = _blocks(content), []
+    for message in ANTHROPIC.read({"role": "user", "content": blocks}) if blocks else ():
+        voice, typed = (message.voice, None) if message.role == "tool" else _voice_of(blocks, about)
+        messages.append(
+            replace(message, voice=voice, typed=typed, time=entry.time, line=entry.line, raw=None)
+        )
+    return messages
 
 
-def queued_command(entry: Entry) -> dict[str, Any]:
+def _queued_command(entry: Entry) -> Json:
     attachment = as_dict(entry.record.get("attachment"))
     return attachment if attachment.get("type") == "queued_command" else {}
 
 
-def prompt_tokens(reply: Entry) -> int:
-    """The size of the request that got this reply; 0 if it is not logged."""
-    usage = as_dict(reply.message.get("usage"))
-    return sum(as_count(usage.get(name)) for name in _PROMPT_TOKEN_FIELDS)
-
-
-def _attributed(
-    message: Message, blocks: list[dict[str, Any]], entry: Entry, about: dict[str, Any]
-) -> Message:
-    voice, typed = message.voice, None
-    if message.role != "tool":
-        voice, typed = _voice_of([as_text(block.get("text")) for block in blocks], about)
-    return replace(message, voice=voice, typed=typed, time=entry.time, line=entry.line, raw=None)
-
-
-def _blocks(content: Any) -> list[dict[str, Any]]:
+def _blocks(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if as_text(content) else as_dicts(content)
 
 
@@ -105,23 +90,21 @@ _NESTED_FIELDS = ("name", "status", "subject", "text", "content", "blockingError
 _HOOKS_HEARD = ("SessionStart", "UserPromptSubmit")
 
 
-def _read_attachment(record: dict[str, Any]) -> tuple[str, Voice]:
+def _read_attachment(record: Json) -> tuple[str, Voice]:
     """Its text, empty if it sends none, and its voice."""
     attachment = as_dict(record.get("attachment"))
     kind = as_text(attachment.get("type"))
     voice: Voice = "reloaded" if kind in _RELOADED else "injected"
     # Recent versions log the very text that they send.
     if rendered := as_dicts(record.get("rendered")):
-        return "\n".join(filter(None, (_text(item.get("content")) for item in rendered))), voice
+        return as_lines(_text(item.get("content")) for item in rendered), voice
     if kind == "hook_success" and attachment.get("hookEvent") not in _HOOKS_HEARD:
         return "", voice
-    return "\n".join(
-        filter(None, (_text(attachment.get(name)) for name in _SENT_FIELDS.get(kind, ())))
-    ), voice
+    return as_lines(_text(attachment.get(name)) for name in _SENT_FIELDS.get(kind, ())), voice
 
 
 def _text(value: Any) -> str:
-    return "\n".join(filter(None, map(_item_text, as_list(value) or [value])))
+    return as_lines(map(_item_text, as_list(value) or [value]))
 
 
 def _item_text(item: Any) -> str:
@@ -169,9 +152,10 @@ _AFTER_REASON = re.compile(r"\n\nNote: The user's next message|\s<system-reminde
 _ANSWER_END = re.compile(r'"(?:, "|\. You can now| user notes:| selected preview:|\.?$)')
 
 
-def _voice_of(texts: list[str], record: dict[str, Any]) -> tuple[Voice, str | None]:
-    """The `voice` and `typed` of a user message's text blocks, given its record or queued command."""
-    text = "\n".join(filter(None, texts))
+def _voice_of(content: list[Json], record: Json) -> tuple[Voice, str | None]:
+    """The `voice` and `typed` of a user message's blocks, given its record or queued command."""
+    texts = [as_text(block.get("text")) for block in content]
+    text = as_lines(texts)
     if record.get("isCompactSummary") is True or text.startswith(_SUMMARY_OPENING):
         return "summary", None
     if _is_from_program(record) or text.lstrip().startswith(_NOTICES):
@@ -188,7 +172,7 @@ class Calls:
     """The calls of one conversation. Which tool was called, and whether it ran, tells who wrote a result."""
 
     def __init__(self, entries: list[Entry]) -> None:
-        self._blocks: dict[str | None, dict[str, Any]] = {}
+        self._blocks: dict[str | None, Json] = {}
         runs = [e.record for e in entries if e.type == "progress" and e.record["data"] == "mcp_progress"]
         self._sent_to_servers = {as_text(run.get("toolUseID")) for run in runs}
         self._versions_logging_runs = {as_text(run.get("version")) for run in runs}
@@ -198,7 +182,7 @@ class Calls:
             if block.get("type") == "tool_use":
                 self._blocks[as_text(block.get("id"))] = block
 
-    def typed_in(self, result: Message, record: dict[str, Any]) -> str | None:
+    def typed_in(self, result: Message, record: Json) -> str | None:
         """The user's reason for refusing a call, or their answers to the model's questions."""
         call = self._blocks.get(result.call_id, {})
         if result.is_error:
@@ -206,12 +190,10 @@ class Calls:
             return (_reason(result.text) or None) if is_refusal else None
         if call.get("name") != _QUESTION_TOOL:
             return None
-        answers = _recorded_answers(as_dict(record.get("toolUseResult"))) or _quoted_answers(
-            result.text, call
-        )
+        answers = _recorded_answers(record) or _quoted_answers(result.text, call)
         return "\n".join(dict.fromkeys(answers)) or None
 
-    def _worded_by_program(self, call: dict[str, Any], record: dict[str, Any]) -> bool:
+    def _worded_by_program(self, call: Json, record: Json) -> bool:
         """Whether the start of an error is Claude Code's, as opposed to whatever the tool put there."""
         tool = as_text(call.get("name"))
         if record.get("toolDenialKind") or tool in _CLOSED_TOOLS:
@@ -220,12 +202,11 @@ class Calls:
             logs_runs = as_text(record.get("version")) in self._versions_logging_runs
             return logs_runs and as_text(call.get("id")) not in self._sent_to_servers
         # Claude Code notes its own errors in this field too, and heads a command's with the exit code.
-        return bool(tool) and as_text(record.get("toolUseResult")).removeprefix("Error: ").startswith(
-            _REFUSALS
-        )
+        noted = as_text(record.get("toolUseResult")).removeprefix("Error: ")
+        return bool(tool) and noted.startswith(_REFUSALS)
 
 
-def _is_from_program(record: dict[str, Any]) -> bool:
+def _is_from_program(record: Json) -> bool:
     origin = as_text(as_dict(record.get("origin")).get("kind"))
     mode = as_text(record.get("commandMode"))
     is_marked = record.get("isMeta") is True or bool(record.get("sourceToolUseID"))
@@ -243,13 +224,64 @@ def _reason(refusal: str) -> str:
     return "" if reason.startswith(("The user wants to clarify", "The user has indicated")) else reason
 
 
-def _recorded_answers(details: dict[str, Any]) -> list[str]:
+def _recorded_answers(record: Json) -> list[str]:
+    details = as_dict(record.get("toolUseResult"))
     notes = (as_dict(note).get("notes") for note in as_dict(details.get("annotations")).values())
     return list(filter(None, map(as_text, (*as_dict(details.get("answers")).values(), *notes))))
 
 
-def _quoted_answers(text: str, call: dict[str, Any]) -> list[str]:
+def _quoted_answers(text: str, call: Json) -> list[str]:
     """The answers in: "question"="answer", "question"="answer". You can now continue."""
     for asked in as_dicts(as_dict(call.get("input")).get("questions")):
         text = text.replace(f'"{as_text(asked.get("question"))}"="', '""="')  # It can hold quotes itself.
     return [_ANSWER_END.split(rest, 1)[0] for rest in text.split('"="')[1:]]
+
+
+# Follow what was typed while the model worked, in logs that record only the queue.
+
+_Waiting = tuple[object, list[Message]]
+
+
+class Queue:
+    """`remove` hands an item to the running turn. `dequeue` makes it an ordinary prompt, which has its
+    own record, and `popAll` takes it back into the editor."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self._typed: deque[_Waiting] = deque()
+        self._notices: deque[_Waiting] = deque()
+        self._handed_over: set[Message] = set()
+        # These versions write a record for whatever they hand over, which must not count twice.
+        self._recording = {
+            as_text(entry.record.get("version")) for entry in entries if _queued_command(entry)
+        }
+
+    def apply(self, entry: Entry, version: str) -> list[Message]:
+        """Carry out a queue operation, and return what the model got by it."""
+        operation, content = entry.record.get("operation"), entry.record.get("content")
+        if operation == "enqueue":
+            messages = _read_user_content(content, entry, {})
+            is_notice = bool(messages) and not any(message.user_words for message in messages)
+            (self._notices if is_notice else self._typed).append((content, messages))
+        elif operation == "popAll":
+            self._typed.clear()
+        elif operation in ("remove", "dequeue"):
+            messages = self._take(content)
+            is_sent = operation == "remove" and entry.record.get("reason") in (None, "absorbed_mid_turn")
+            if is_sent and version not in self._recording:
+                self._handed_over.update(messages)
+                return messages
+        return []
+
+    def without_repeats(self, unanswered: list[Message], prompt: list[Message]) -> list[Message]:
+        """An item removed just as the turn ends can be recorded again, as the next prompt."""
+        texts = {message.text for message in prompt}
+        return [m for m in unanswered if m not in self._handed_over or m.text not in texts]
+
+    def _take(self, content: object) -> list[Message]:
+        """The item named, or else the next: the user's words go ahead of notifications."""
+        for waiting in (self._typed, self._notices):
+            for position, (queued, messages) in enumerate(waiting):
+                if not content or queued == content:
+                    del waiting[position]
+                    return messages
+        return []

@@ -5,10 +5,8 @@ all look like branches. So records are gathered into steps, and only a step can 
 is a prompt, a reply or a compaction, together with whatever hangs from it.
 """
 
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -17,19 +15,21 @@ from compactdiff.context.session import Compaction
 from compactdiff.formats.agents.claude_code.messages import (
     SYNTHETIC_MODEL,
     Calls,
-    prompt_tokens,
-    queued_command,
+    Queue,
     read_input,
     read_reply,
-    read_user_content,
 )
-from compactdiff.formats.agents.claude_code.threads import Entry, preserved_range, preserved_uuids
+from compactdiff.formats.agents.claude_code.threads import Entry
 from compactdiff.formats.agents.resumption import resumed
-from compactdiff.formats.fields import as_count, as_dict, as_list, as_text
+from compactdiff.formats.agents.timeline import CLEARED, blanked
+from compactdiff.formats.fields import Json, as_count, as_dict, as_list, as_text, as_total
 
 # These can name a parent from which the conversation has long moved on, and never start a rewind.
 _ALWAYS_LATEST = ("progress", "api_error", "stop_hook_summary", "turn_duration")
+_PROMPT_TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _STARTS_LATE = "The log starts in the middle of the conversation; earlier messages are not in it."
+_RESULTS_NOT_LOGGED = "Some of the cleared tool results are not in the log."
+_KEPT_NOT_LOGGED = "The compaction kept messages that are not in the log."
 _FILES_NOT_LOGGED = "This version of Claude Code does not log the files that it re-attaches after a summary."
 
 
@@ -85,13 +85,14 @@ class Replay:
         self.model: str | None = None
         self._replaced_results = replaced_results
         self._calls = Calls(entries)
-        self._logs_attachments = any(entry.type == "attachment" for entry in entries)
+        self._logs_files = any(entry.type == "attachment" for entry in entries)
         self._last_steps: dict[_Window, _Step] = {}
         """Held apart from the windows: a cycle would keep every record alive until a garbage collection."""
         self._steps: dict[str, _Step] = {}
         self._lines: dict[str, int] = {}
         first = next((entry for entry in entries if entry.uuid), None)
-        self._tip = _Step(_Window(starts_late=bool(first and _continues_something(first))))
+        starts_late = first and (first.parent or first.type in ("assistant", "compact_boundary"))
+        self._tip = _Step(_Window(starts_late=bool(starts_late)))
         self._queue, version = Queue(entries), ""
         for entry in entries:
             version = as_text(entry.record.get("version")) or version
@@ -105,11 +106,8 @@ class Replay:
 
     def compactions(self) -> tuple[Compaction, ...]:
         """All that took place, those on a branch that was later rewound included."""
-        return tuple(
-            _completed(window.compaction, last)
-            for window, last in self._last_steps.items()
-            if window.compaction
-        )
+        ends = self._last_steps.items()
+        return tuple(_completed(window.compaction, last) for window, last in ends if window.compaction)
 
     def _add(self, entry: Entry) -> None:
         if self._add_from_mod(entry):
@@ -119,8 +117,7 @@ class Replay:
         elif entry.type == "compact_boundary":
             step = self._summarise(entry)
         elif entry.type == "microcompact_boundary":
-            parent = self._parent(entry)
-            step = self._open_window(entry, _prune(entry, parent.context()), parent)
+            step = self._prune(entry)
         elif entry.type == "user" and entry.record.get("isCompactSummary") is True:
             step = self._add_summary(entry)
         else:
@@ -160,7 +157,7 @@ class Replay:
         return self._tip
 
     def _add_fragment(self, entry: Entry) -> _Step:
-        step, tokens = self._parent(entry), prompt_tokens(entry)
+        step, tokens = self._parent(entry), as_total(entry.message.get("usage"), *_PROMPT_TOKEN_FIELDS)
         if not step.is_continued_by(entry, tokens):
             step = self._tip if self._tip.is_continued_by(entry, tokens) else self._start_step(step)
         step.fragments.append(entry)
@@ -174,7 +171,9 @@ class Replay:
     def _add_input(self, entry: Entry) -> _Step:
         step = self._tip if entry.type in _ALWAYS_LATEST else self._parent(entry)
         messages = [self._as_sent(m, entry) if m.role == "tool" else m for m in read_input(entry)]
-        if _is_prompt(entry, messages):
+        # A prompt starts a step. What a tool adds beside its result, such as a skill, does not.
+        is_from_tool = "sourceToolUseID" in entry.record or any(m.role == "tool" for m in messages)
+        if entry.type == "user" and not is_from_tool:
             step.inputs = self._queue.without_repeats(step.inputs, messages)
             is_root = entry.record.get("parentUuid", "") is None and self._tip.parent is not None
             step = self._start_step(_Step(_Window()) if is_root else step)
@@ -185,20 +184,36 @@ class Replay:
         text = self._replaced_results.get(result.call_id or "", result.text)
         return replace(result, text=text, typed=self._calls.typed_in(result, entry.record))
 
+    def _prune(self, boundary: Entry) -> _Step:
+        """A microcompaction. The log keeps the results whole, so they are blanked here."""
+        parent, metadata = self._parent(boundary), as_dict(boundary.record.get("microcompactMetadata"))
+        before, calls = parent.context(), set(map(as_text, as_list(metadata.get("compactedToolIds"))))
+        after = tuple(blanked(m) if m.call_id in calls and m.text != CLEARED else m for m in before)
+        limits = () if calls <= {message.call_id for message in before} else (_RESULTS_NOT_LOGGED,)
+        compaction = Compaction(before=before, after=after, kind="prune", limits=limits)
+        return self._open_window(boundary, metadata, compaction, parent)
+
     def _summarise(self, boundary: Entry) -> _Step:
-        kept = [
-            uuid for uuid in preserved_uuids(boundary) or preserved_range(boundary) if uuid in self._steps
-        ]
+        """A compaction, still without its summary."""
+        named = boundary.kept_uuids or list(filter(None, boundary.kept_range))
+        kept = [uuid for uuid in boundary.kept_uuids or boundary.kept_range if uuid in self._steps]
         ends = [as_text(boundary.record.get("logicalParentUuid")), *kept[-1:], boundary.parent]
         parent = next((self._steps[uuid] for uuid in ends if uuid in self._steps), self._tip)
         if kept and self._steps[kept[0]].window is self._tip.window is not parent.window:
             parent = self._tip  # It can only have kept what was in the context.
         elif kept and parent in (newest := self._steps[kept[-1]]).path():
             parent = newest  # The logical parent can be the last message that was summarised.
-        compaction = _summarise(boundary, parent.context(), self._lines)
-        if not self._logs_attachments:
-            compaction = replace(compaction, limits=(*compaction.limits, _FILES_NOT_LOGGED))
-        step = self._open_window(boundary, compaction, parent)
+        before, metadata = parent.context(), as_dict(boundary.record.get("compactMetadata"))
+        is_logged = {_KEPT_NOT_LOGGED: self._lines.keys() >= set(named), _FILES_NOT_LOGGED: self._logs_files}
+        compaction = Compaction(
+            before=before,
+            after=_preserved(boundary, before, self._lines),
+            kind="summary",
+            hidden_summary="missing",
+            provider_tokens_before=as_count(metadata.get("preTokens")),
+            limits=tuple(limit for limit, logged in is_logged.items() if not logged),
+        )
+        step = self._open_window(boundary, metadata, compaction, parent)
         # The conversation can go on from the last kept record instead of the summary.
         self._steps.update(dict.fromkeys(kept, step))
         return step
@@ -214,11 +229,14 @@ class Replay:
             self._tip.inputs += read_input(entry)
         return self._tip
 
-    def _open_window(self, boundary: Entry, compaction: Compaction, parent: _Step) -> _Step:
+    def _open_window(self, boundary: Entry, metadata: Json, compaction: Compaction, parent: _Step) -> _Step:
         last_request = next((step.tokens for step in reversed(parent.path()) if step.tokens), None)
         starts_late = parent.window.starts_late
         compaction = replace(
             compaction,
+            time=boundary.time,
+            line=boundary.line,
+            trigger=metadata["trigger"] if metadata.get("trigger") in ("auto", "manual") else None,
             provider_tokens_before=compaction.provider_tokens_before or last_request,
             limits=(_STARTS_LATE, *compaction.limits) if starts_late else compaction.limits,
         )
@@ -228,60 +246,9 @@ class Replay:
         return self._tip
 
 
-def _continues_something(first: Entry) -> bool:
-    return bool(first.parent) or first.type in ("assistant", "compact_boundary")
-
-
-def _is_prompt(entry: Entry, messages: list[Message]) -> bool:
-    """Whether a record starts a step. What a tool adds beside its result, such as a skill, does not."""
-    is_from_tool = "sourceToolUseID" in entry.record or any(message.role == "tool" for message in messages)
-    return entry.type == "user" and not is_from_tool
-
-
 def _completed(compaction: Compaction, last: _Step) -> Compaction:
-    first_reply = next((step for step in last.path() if step.tokens), None)
-    tokens = first_reply.tokens if first_reply else None
+    tokens = next((step.tokens for step in last.path() if step.tokens), None)
     return replace(resumed(compaction, last.context()), provider_tokens_after=tokens)
-
-
-# What a boundary record does to the context before it.
-
-_CLEARED = "[Old tool result content cleared]"
-_RESULTS_NOT_LOGGED = "Some of the cleared tool results are not in the log."
-_KEPT_NOT_LOGGED = "The compaction kept messages that are not in the log."
-
-
-def _prune(boundary: Entry, before: tuple[Message, ...]) -> Compaction:
-    """A microcompaction. The log keeps the results whole, so they are blanked here."""
-    metadata = as_dict(boundary.record.get("microcompactMetadata"))
-    calls = set(map(as_text, as_list(metadata.get("compactedToolIds"))))
-    is_complete = calls <= {message.call_id for message in before}
-    return Compaction(
-        before=before,
-        after=tuple(_cleared(message) if message.call_id in calls else message for message in before),
-        kind="prune",
-        time=boundary.time,
-        trigger=_trigger(metadata),
-        line=boundary.line,
-        limits=() if is_complete else (_RESULTS_NOT_LOGGED,),
-    )
-
-
-def _summarise(boundary: Entry, before: tuple[Message, ...], lines: Mapping[str, int]) -> Compaction:
-    """A compaction still without its summary. `lines` gives the line of each record's message."""
-    metadata = as_dict(boundary.record.get("compactMetadata"))
-    named = preserved_uuids(boundary) or list(filter(None, preserved_range(boundary)))
-    return Compaction(
-        before=before,
-        after=_preserved(boundary, before, lines),
-        kind="summary",
-        hidden_summary="missing",
-        time=boundary.time,
-        trigger=_trigger(metadata),
-        line=boundary.line,
-        provider_tokens_before=as_count(metadata.get("preTokens")) or None,
-        limits=() if all(uuid in lines for uuid in named) else (_KEPT_NOT_LOGGED,),
-    )
 
 
 def _with_summary(compaction: Compaction, boundary: Entry, summary: list[Message]) -> Compaction:
@@ -294,8 +261,9 @@ def _with_summary(compaction: Compaction, boundary: Entry, summary: list[Message
 
 
 def _preserved(boundary: Entry, before: tuple[Message, ...], lines: Mapping[str, int]) -> tuple[Message, ...]:
-    head, tail = preserved_range(boundary)
-    if uuids := preserved_uuids(boundary):
+    """`lines` gives the line of each record's message."""
+    head, tail = boundary.kept_range
+    if uuids := boundary.kept_uuids:
         kept_lines = {lines[uuid] for uuid in uuids if uuid in lines}
         kept = {message for message in before if message.line in kept_lines}
     elif head in lines and tail in lines:
@@ -310,62 +278,3 @@ def _preserved(boundary: Entry, before: tuple[Message, ...], lines: Mapping[str,
 def _is_within(message: Message, first: int, last: int) -> bool:
     # An earlier summary is logged after the messages that it kept, but sent ahead of them.
     return message.line == first or (first < (message.line or 0) <= last and message.voice != "summary")
-
-
-def _cleared(result: Message) -> Message:
-    return result if result.text == _CLEARED else replace(result, text=_CLEARED, typed=None, attachments=())
-
-
-def _trigger(metadata: dict[str, Any]) -> str | None:
-    trigger = as_text(metadata.get("trigger"))
-    return trigger if trigger in ("auto", "manual") else None
-
-
-# Follow what was typed while the model worked, in logs that record only the queue.
-
-_Waiting = tuple[object, list[Message]]
-
-
-class Queue:
-    """`remove` hands an item to the running turn. `dequeue` makes it an ordinary prompt, which has its
-    own record, and `popAll` takes it back into the editor."""
-
-    def __init__(self, entries: list[Entry]) -> None:
-        self._typed: deque[_Waiting] = deque()
-        self._notices: deque[_Waiting] = deque()
-        self._handed_over: set[Message] = set()
-        # These versions write a record for whatever they hand over, which must not count twice.
-        self._recording = {as_text(entry.record.get("version")) for entry in entries if queued_command(entry)}
-
-    def apply(self, entry: Entry, version: str) -> list[Message]:
-        """Carry out a queue operation, and return what the model got by it."""
-        operation, content = entry.record.get("operation"), entry.record.get("content")
-        if operation == "enqueue":
-            messages = read_user_content(content, entry, {})
-            is_notice = bool(messages) and not any(message.user_words for message in messages)
-            (self._notices if is_notice else self._typed).append((content, messages))
-        elif operation == "popAll":
-            self._typed.clear()
-        elif operation in ("remove", "dequeue"):
-            messages = self._take(content)
-            is_sent = operation == "remove" and entry.record.get("reason") in (None, "absorbed_mid_turn")
-            if is_sent and version not in self._recording:
-                self._handed_over.update(messages)
-                return messages
-        return []
-
-    def without_repeats(self, unanswered: list[Message], prompt: list[Message]) -> list[Message]:
-        """An item removed just as the turn ends can be recorded again, as the next prompt."""
-        texts = {message.text for message in prompt}
-        return [
-            message for message in unanswered if message not in self._handed_over or message.text not in texts
-        ]
-
-    def _take(self, content: object) -> list[Message]:
-        """The item named, or else the next: the user's words go ahead of notifications."""
-        for waiting in (self._typed, self._notices):
-            for position, (queued, messages) in enumerate(waiting):
-                if not content or queued == content:
-                    del waiting[position]
-                    return messages
-        return []

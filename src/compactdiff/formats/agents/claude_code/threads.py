@@ -1,12 +1,9 @@
 """Sort a log's records into the main conversation and those of subagents."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text, as_time
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_list, as_text, as_time
 from compactdiff.formats.signs import CLAUDE_CHAIN_TYPES
 from compactdiff.formats.source import Source
 
@@ -35,73 +32,57 @@ class Entry(Struct, frozen=True, eq=False):
     uuid: str
     parent: str
     time: str | None
-    record: dict[str, Any]
-    message: dict[str, Any]
+    record: Json
+    message: Json
+
+    @property
+    def kept_uuids(self) -> list[str]:
+        """The records that a compaction lists as kept, in order."""
+        listed = as_dict(as_dict(self.record.get("compactMetadata")).get("preservedMessages"))
+        return [uuid for uuid in as_list(listed.get("uuids")) if isinstance(uuid, str)]
+
+    @property
+    def kept_range(self) -> tuple[str, str]:
+        """The first and the last record that a compaction kept, where it gives a range."""
+        segment = as_dict(as_dict(self.record.get("compactMetadata")).get("preservedSegment"))
+        return as_text(segment.get("headUuid")), as_text(segment.get("tailUuid"))
 
 
-@dataclass
-class Thread:
-    agent: str = ""
-    entries: list[Entry] = field(default_factory=list)
-
-
-@dataclass
 class Log:
-    threads: list[Thread]
-    """The main conversation, then the subagents'."""
-    session_id: str = ""
-    title: str | None = None
-    replaced_results: dict[str, str] = field(default_factory=dict)
-    """What was sent in place of an oversized tool result, by the id of its call."""
-
-
-def read_threads(source: Source) -> Log:
-    log, sorter = Log([]), _Sorter()
-    titles: dict[str, str] = {}
-    for line, record in source.records():
-        kind = as_text(record.get("type"))
-        log.session_id = as_text(record.get("sessionId")) or log.session_id
-        if kind in CLAUDE_CHAIN_TYPES or kind == "queue-operation":
-            sorter.add(line, kind, record)
-        elif kind in _TITLE_FIELDS:
-            titles[kind] = as_text(record.get(_TITLE_FIELDS[kind]))
-        elif kind == "content-replacement":
-            log.replaced_results |= _replacements(record)
-        else:
-            if kind not in _BOOKKEEPING:
-                source.skip(line, f"has the unknown type {kind[:40]!r}")
-            if "parentUuid" in record:
-                sorter.add(line, "unknown", record)
-    log.title = next(filter(None, map(titles.get, _TITLE_FIELDS)), None)
-    log.threads = [Thread(agent, _causes_first(entries)) for agent, entries in sorter.entries.items()]
-    return log
-
-
-def preserved_uuids(boundary: Entry) -> list[str]:
-    """The records that a compaction lists as kept, in order."""
-    listed = as_dict(as_dict(boundary.record.get("compactMetadata")).get("preservedMessages"))
-    return [uuid for uuid in as_list(listed.get("uuids")) if isinstance(uuid, str)]
-
-
-def preserved_range(boundary: Entry) -> tuple[str, str]:
-    """The first and the last record that a compaction kept, where it gives a range."""
-    segment = as_dict(as_dict(boundary.record.get("compactMetadata")).get("preservedSegment"))
-    return as_text(segment.get("headUuid")), as_text(segment.get("tailUuid"))
-
-
-class _Sorter:
-    """Gives each record to its agent ("" for the main one), and drops history that was written twice."""
-
-    def __init__(self) -> None:
-        self.entries: dict[str, list[Entry]] = {"": []}
+    def __init__(self, source: Source) -> None:
+        self.threads: dict[str, list[Entry]] = {"": []}
+        """By agent: the main conversation's records under "", then the subagents'."""
+        self.session_id = ""
+        self.replaced_results: dict[str, str] = {}
+        """What was sent in place of an oversized tool result, by the id of its call."""
         self._agents: dict[str, str] = {}
         self._compacting: str | None = None
         """The agent whose boundary was the last record: the two are written together."""
         self._seen: set[tuple[str, str, str, str | None]] = set()
         self._last_copies: dict[str, str] = {}
         """For each agent, the record just written again. What hangs from it goes on from the latest one."""
+        titles: dict[str, str] = {}
+        for line, record in source.records():
+            kind = as_text(record.get("type"))
+            self.session_id = as_text(record.get("sessionId")) or self.session_id
+            if kind in CLAUDE_CHAIN_TYPES or kind == "queue-operation":
+                self._add(line, kind, record)
+            elif kind in _TITLE_FIELDS:
+                titles[kind] = as_text(record.get(_TITLE_FIELDS[kind]))
+            elif kind == "content-replacement":
+                for item in as_dicts(record.get("replacements")):
+                    if isinstance(item.get("toolUseId"), str) and isinstance(item.get("replacement"), str):
+                        self.replaced_results[item["toolUseId"]] = item["replacement"]
+            else:
+                if kind not in _BOOKKEEPING:
+                    source.skip(line, f"has the unknown type {kind[:40]!r}")
+                if "parentUuid" in record:
+                    self._add(line, "unknown", record)
+        self.title = next(filter(None, map(titles.get, _TITLE_FIELDS)), None)
+        self.threads = {agent: _causes_first(entries) for agent, entries in self.threads.items()}
 
-    def add(self, line: int, kind: str, record: dict[str, Any]) -> None:
+    def _add(self, line: int, kind: str, record: Json) -> None:
+        """Give a record to its agent, unless it is history that was written twice."""
         if kind == "system":
             kind = as_text(record.get("subtype"))
         uuid, parent = as_text(record.get("uuid")), as_text(record.get("parentUuid"))
@@ -119,7 +100,7 @@ class _Sorter:
             self._last_copies[agent] = uuid
             return
         self._seen.add(identity)
-        entries = self.entries.setdefault(agent, [])
+        entries = self.threads.setdefault(agent, [])
         if copy := self._last_copies.get(agent):
             if record.get("logicalParentUuid") == copy:
                 record["logicalParentUuid"] = None
@@ -135,13 +116,6 @@ class _Sorter:
         agent = as_text(entry.record.get("agentId")) or self._agents.get(parent) or entry.uuid or "unnamed"
         self._agents[entry.uuid] = agent
         return agent
-
-
-def _replacements(record: dict[str, Any]) -> dict[str, str]:
-    pairs = (
-        (item.get("toolUseId"), item.get("replacement")) for item in as_dicts(record.get("replacements"))
-    )
-    return {call: text for call, text in pairs if isinstance(call, str) and isinstance(text, str)}
 
 
 def _causes_first(entries: list[Entry]) -> list[Entry]:
@@ -161,8 +135,8 @@ def _causes_first(entries: list[Entry]) -> list[Entry]:
 
 
 def _kept_entries(boundary: Entry, by_uuid: dict[str, Entry], placed: dict[Entry, None]) -> list[Entry]:
-    head, tail = preserved_range(boundary)
-    if uuids := preserved_uuids(boundary):
+    head, tail = boundary.kept_range
+    if uuids := boundary.kept_uuids:
         kept = [by_uuid[uuid] for uuid in uuids if uuid in by_uuid]
     elif tail in by_uuid:
         kept = _unplaced_ancestry(by_uuid[tail], by_uuid, placed, oldest=head)[::-1]
