@@ -7,7 +7,7 @@ import atheris
 
 with atheris.instrument_imports(include=["compactdiff.formats"]):
     from compactdiff.formats.logs import log_formats, read_sessions, recognise
-    from compactdiff.formats.providers.openai_chat import write_messages
+    from compactdiff.formats.providers.openai import write_messages
     from compactdiff.formats.snapshots import parse_snapshot, read_snapshot, snapshot_session
     from compactdiff.formats.source import Source
 

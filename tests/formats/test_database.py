@@ -8,7 +8,8 @@ import pytest
 from replayed import run_sql
 
 from compactdiff.context.errors import InputError
-from compactdiff.formats.source import Source, open_database, parse_column, select
+from compactdiff.formats.fields import parse_json
+from compactdiff.formats.source import Source, open_database, select
 
 WRITER = """
 import sqlite3, sys
@@ -138,5 +139,5 @@ def test_text_that_is_not_utf8(tmp_path):
 
 
 def test_json_in_a_column():
-    assert parse_column('["\\ud83d"]') == ["\ud83d"]
-    assert [parse_column(value) for value in (None, 3, "{", b"\xff", "[" * 100_000)] == [None] * 5
+    assert parse_json('["\\ud83d"]') == ["\ud83d"]
+    assert [parse_json(value) for value in (None, 3, "{", b"\xff", "[" * 100_000)] == [None] * 5

@@ -21,7 +21,8 @@ from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Attachment, Message, ToolCall
-from compactdiff.formats.providers import anthropic, gemini, openai_chat, openai_responses
+from compactdiff.formats.providers.openai import OPENAI_CHAT, read_item, write_messages
+from compactdiff.formats.providers.turns import ANTHROPIC, GEMINI
 from compactdiff.formats.snapshots import parse_snapshot, read_snapshot, snapshot_session
 from compactdiff.formats.source import Source
 
@@ -51,16 +52,16 @@ def read(text):
 @given(st.sampled_from(NAMES.split()), st.dictionaries(st.sampled_from(KEYS.split()), noise, max_size=6))
 def test_fields_of_the_wrong_type_never_raise(name, fields):
     readers = (
-        openai_chat.read_message,
-        anthropic.read_message,
-        gemini.read_content,
-        openai_responses.read_item,
+        OPENAI_CHAT.read,
+        ANTHROPIC.read,
+        GEMINI.read,
+        read_item,
     )
     block = {"type": name, **fields}
     for item in (block, {"role": name, **fields}, {"role": "user", "content": [block], "parts": [fields]}):
         for message in (message for reader in readers for message in reader(item)):
             assert isinstance(message.text, str)
-            assert json.dumps(openai_chat.write_messages([message]))
+            assert json.dumps(write_messages([message]))
         for value in (item, [item], {"input": [item]}, [("human", "hi"), item]):
             with contextlib.suppress(InputError):
                 snapshot = parse_snapshot(value)
@@ -69,7 +70,7 @@ def test_fields_of_the_wrong_type_never_raise(name, fields):
 
 def test_responses_items_in_a_log():
     def only(item):
-        [message] = openai_responses.read_item(item)
+        [message] = read_item(item)
         return message
 
     shell = {"type": "local_shell_call", "call_id": "c", "action": {"command": ["ls"]}}
@@ -80,7 +81,7 @@ def test_responses_items_in_a_log():
     assert only({"type": "custom_tool_call_output", "call_id": "c", "output": "ok"}).text == "ok"
     assert only({"type": "reasoning", "summary": []}).attachments == (Attachment("reasoning", "reasoning"),)
     assert only({"role": "developer", "content": "x"}).role == "system"
-    assert openai_responses.read_item({"type": "something_new"}) == []
+    assert read_item({"type": "something_new"}) == []
 
 
 def test_gemini_in_snake_case_with_an_id_on_one_side_only():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from wire_histories import BUILDERS, checker, steps
 
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.formats.providers.openai_chat import write_messages
+from compactdiff.formats.providers.openai import write_messages
 from compactdiff.formats.snapshots import parse_snapshot
 
 each_format = pytest.mark.parametrize("name", BUILDERS)

@@ -13,14 +13,7 @@ from compactdiff.config.settings import ModelSettings
 from compactdiff.context.errors import InputError
 from compactdiff.models import chat
 from compactdiff.models.chat import chat_model
-from compactdiff.models.failures import (
-    CutOffReplyError,
-    EmptyReplyError,
-    ModelError,
-    RefusedReplyError,
-    ToolCallReplyError,
-)
-from compactdiff.models.protocols import PROTOCOLS
+from compactdiff.models.failures import ModelError, UnusableReplyError
 
 both_protocols = pytest.mark.parametrize("api", ["openai", "anthropic"])
 
@@ -186,15 +179,15 @@ def test_a_slow_server_times_out():
 @pytest.mark.parametrize(
     ("reply", "error"),
     [
-        (Reply(""), EmptyReplyError),
-        (Reply("<think>hm</think>\n"), EmptyReplyError),
-        (Reply("I cannot", stop="refused"), RefusedReplyError),
-        (Reply("The user wa", stop="cut-off"), CutOffReplyError),
-        (Reply("Let me look.", stop="tool"), ToolCallReplyError),
+        (Reply(""), "empty reply"),
+        (Reply("<think>hm</think>\n"), "empty reply"),
+        (Reply("I cannot", stop="refused"), "refused"),
+        (Reply("The user wa", stop="cut-off"), "cut off"),
+        (Reply("Let me look.", stop="tool"), "called a tool"),
     ],
 )
 def test_each_unusable_reply_has_its_error(api, reply, error):
-    with MockModel(reply) as mock, pytest.raises(error):
+    with MockModel(reply) as mock, pytest.raises(UnusableReplyError, match=error):
         chat_model(mock.settings(api))("hi")
 
 
@@ -221,7 +214,7 @@ def test_reasoning_is_not_part_of_the_answer():
 )
 def test_the_cap_has_the_name_that_the_host_takes(host, name):
     settings = ModelSettings(name="m", base_url=f"https://{host}/v1", max_output=50)
-    assert PROTOCOLS["openai"].request(settings, "hi").keys() == {"model", "messages", name}
+    assert chat_model(settings).cap() == {name: 50}
 
 
 def test_a_gateway_that_refuses_the_caps_name_gets_the_other():

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from compactdiff.audit.sides import side_of
 from compactdiff.cli import options, output
-from compactdiff.formats.providers.openai_chat import write_messages
+from compactdiff.formats.providers.openai import write_messages
 from compactdiff.render.json import render_json
 from compactdiff.render.messages import render_messages
 

@@ -22,8 +22,6 @@ _SHARED_FILES = ("pyproject.toml", "MEMORY.md", "SOUL.md", "AGENTS.md", "CLAUDE.
 _TOML_BLOCK = re.compile(
     r"^ {0,3}(```|~~~)toml([^\n]*)\n(.*?)^ {0,3}\1", re.MULTILINE | re.DOTALL | re.IGNORECASE
 )
-# A cloned repository must not be able to send logs to its own server, load its own weights or expire
-# originals.
 _TRUSTED_ONLY = ("model", "local", "store", "monitor")
 _VARIABLES = {
     "COMPACTDIFF_JUDGE": ("judge",),
@@ -45,10 +43,7 @@ def load_settings(config: Config = None) -> Settings:
     own = own_file()
     table = _named_settings(own) if own.is_file() else {}
     if config is None:
-        tables = (
-            _without_code_or_prompt(_without_trusted_only(found, path), path)
-            for path, found in found_settings().items()
-        )
+        tables = (_without_trusted_only(found, path) for path, found in found_settings().items())
         project = reduce(_merge, tables, Table())
     elif isinstance(config, Mapping):
         project = _checked(dict(config), "config")
@@ -124,24 +119,24 @@ def _first_with_settings(folder: Path, names: Iterable[str]) -> list[tuple[Path,
 
 
 def _without_trusted_only(table: Table, path: Path) -> Table:
+    """A cloned repository must not send logs to its own server, load its own weights or expire originals.
+
+    Nor may it run its own class or the user's agent, or tell a model what to write.
+    """
+    table, compact, ignored = dict(table), dict(table.get("compact", {})), []
     for section in _TRUSTED_ONLY:
-        harmless = {key: value for key, value in table.get(section, {}).items() if key == "threads"}
-        if len(harmless) < len(table.get(section, {})):
-            _log.warning("ignored [%s] in %s; to trust that file, name it with --config", section, path)
-            table = table | {section: harmless}
-    return table
-
-
-def _without_code_or_prompt(table: Table, path: Path) -> Table:
-    """Nor may a cloned repository run its own class or the user's agent, or tell a model what to write."""
+        if table.get(section, {}).keys() - {"threads"}:
+            table[section] = {key: value for key, value in table[section].items() if key == "threads"}
+            ignored.append(f"[{section}]")
     if table.get("judge") in AGENT_JUDGES:
-        _log.warning("ignored judge in %s; to trust that file, name it with --config", path)
-        table = {key: value for key, value in table.items() if key != "judge"}
-    compact = dict(table.get("compact", {}))
+        del table["judge"]
+        ignored.append("judge")
     for key in ("strategy", "prompt"):
         if key in compact and (key == "prompt" or ":" in compact[key]):
-            _log.warning("ignored compact.%s in %s; to trust that file, name it with --config", key, path)
             del compact[key]
+            ignored.append(f"compact.{key}")
+    for name in ignored:
+        _log.warning("ignored %s in %s; to trust that file, name it with --config", name, path)
     return table | {"compact": compact}
 
 

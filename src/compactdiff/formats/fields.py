@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,8 @@ from compactdiff.context.message import ToolCall
 
 Json = dict[str, Any]
 
+# The standard library is slower, but takes the lone surrogates and NaN that real logs hold.
+decode_prefix = json.JSONDecoder(strict=False).raw_decode
 _MILLISECONDS_FROM = 1e11  # As seconds this is the year 5138; as milliseconds, 1973.
 
 
@@ -74,3 +77,20 @@ def as_time(value: Any) -> str | None:
     except (ValueError, OverflowError, OSError):
         return None
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_json(value: Any) -> Any:
+    """The JSON that a column or a field holds as text; None if it holds none."""
+    for decode in (msgspec.json.decode, json.loads) if isinstance(value, str | bytes) else ():
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+            return decode(value)
+    return None
+
+
+def leading_object(text: str) -> tuple[dict[str, Any], str]:
+    """The JSON object that a tool's result opens with, if any, and the rest of the text."""
+    try:
+        value, end = decode_prefix(text) if text.startswith("{") else ({}, 0)
+    except (ValueError, RecursionError):
+        return {}, text
+    return value, text[end:]

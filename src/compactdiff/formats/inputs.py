@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
-from compactdiff.formats.logs import read_log, read_sessions, recognise
+from compactdiff.formats.logs import lacking, read_log, read_sessions, recognise
 from compactdiff.formats.source import Source
 
 
@@ -31,21 +31,12 @@ def load_one(location: str, session_id: str | None = None) -> Session:
     if not is_log(source):
         from compactdiff.formats.snapshots import read_snapshot
 
-        snapshot = read_snapshot(source)
-        return Session(
-            id=source.name, format=snapshot.format, messages=snapshot.messages, warnings=source.warnings
-        )
-    sessions = (
-        session for session in read_sessions(source, session_id) if session.messages or session.compactions
-    )
-    session = min(
-        sessions, key=lambda found: (found.id != session_id, found.parent is not None), default=None
-    )
+        read = read_snapshot(source)
+        return Session(id=source.name, format=read.format, messages=read.messages, warnings=source.warnings)
+    sessions = (each for each in read_sessions(source, session_id) if each.messages or each.compactions)
+    session = min(sessions, key=lambda each: (each.id != session_id, each.parent is not None), default=None)
     if session is None:
-        wanted = f"session {session_id!r}" if session_id else "messages"
-        raise InputError(
-            f"{source.name} has no {wanted}; see what it holds with: compactdiff scan {location}"
-        )
+        raise lacking(source, location, f"session {session_id!r}" if session_id else "messages")
     return session
 
 

@@ -54,9 +54,12 @@ def read_log(location: str | Path, session_id: str | None = None) -> Session:
     sessions = read_sessions(source, session_id)
     chosen = _named(sessions, session_id, source) if session_id else _newest_compacted(sessions)
     if chosen is None:
-        wanted = f"no session {session_id!r}" if session_id else "no session"
-        raise InputError(f"{source.name} has {wanted}; see what it holds with: compactdiff scan {location}")
+        raise lacking(source, location, f"session {session_id!r}" if session_id else "session")
     return chosen
+
+
+def lacking(source: Source, location: str | Path, wanted: str) -> InputError:
+    return InputError(f"{source.name} has no {wanted}; see what it holds with: compactdiff scan {location}")
 
 
 def is_compacted(session: Session) -> bool:

@@ -11,15 +11,13 @@ from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, HiddenSummary, Session
 from compactdiff.formats.fields import as_dict
-from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.base import Provider, is_unchanged
 from compactdiff.formats.providers.detection import detect, is_message
 from compactdiff.formats.providers.envelope import Envelope, find_envelope, to_plain, with_value
-from compactdiff.formats.providers.gemini import GEMINI
 from compactdiff.formats.providers.langchain import LANGCHAIN
-from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
-from compactdiff.formats.providers.openai_responses import OPENAI_RESPONSES, encrypted_summary
+from compactdiff.formats.providers.openai import OPENAI_CHAT, OPENAI_RESPONSES, encrypted_summary
 from compactdiff.formats.providers.plain_text import read_text, write_text
+from compactdiff.formats.providers.turns import GEMINI, from_last_compaction
 from compactdiff.formats.source import Source
 
 _PROVIDER_OF_KEY = {"contents": GEMINI, "input": OPENAI_RESPONSES, "output": OPENAI_RESPONSES}
@@ -105,12 +103,8 @@ def snapshot_session(before: Snapshot, after: Snapshot) -> Session:
         state_before=before.state,
         state_after=after.state,
     )
-    return Session(
-        id="snapshots",
-        format=before.format if before.messages else after.format,
-        compactions=(compaction,),
-        messages=compaction.after,
-    )
+    name = before.format if before.messages else after.format
+    return Session(id="snapshots", format=name, compactions=(compaction,), messages=compaction.after)
 
 
 def hidden_summary(before: Sequence[Message], after: Sequence[Message]) -> HiddenSummary | None:
@@ -156,12 +150,9 @@ class _Wire:
             raise UnrecognisedInputError(f"{name} holds no messages; {_EXPECTED}")
         if strangers:
             known = [item for item in items if is_message(item) or "type" in as_dict(item)]
-            takes = _takes(_PROVIDER_OF_KEY.get(key or "") or detect(known, {}))
-            for position in strangers:
-                if not takes(items[position]):
-                    raise InputError(
-                        f"item {position} of {name} is not a message; give it a role and content"
-                    )
+            provider = _PROVIDER_OF_KEY.get(key or "") or detect(known, {})
+            if unknown := [position for position in strangers if not _takes(provider, items[position])]:
+                raise InputError(f"item {unknown[0]} of {name} is not a message; give it a role and content")
         return list(items)
 
     def _spelled_out(self, text: str) -> dict[str, Any]:
@@ -198,9 +189,7 @@ class _Wire:
         return same_origins and all(map(is_unchanged, system))
 
 
-def _takes(provider: Provider) -> Callable[[Any], bool]:
+def _takes(provider: Provider, item: Any) -> bool:
     """What else may stand among a provider's messages: LangChain's strings, Responses' newer items."""
-    if provider is LANGCHAIN:
-        return lambda item: isinstance(item, str)
     keys = _MARKS_OF_AN_ITEM if provider is OPENAI_RESPONSES else {"role"}
-    return lambda item: isinstance(item, dict) and not keys.isdisjoint(item)
+    return isinstance(item, str) if provider is LANGCHAIN else not keys.isdisjoint(as_dict(item))

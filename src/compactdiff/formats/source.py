@@ -1,10 +1,9 @@
 """An input, opened for whichever format recognises it. Another program's database is never changed."""
 
 import io
-import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from itertools import islice
@@ -15,7 +14,7 @@ import msgspec
 
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.formats.decoding import read_stream, to_utf8, unpack
-from compactdiff.formats.records import parse_records
+from compactdiff.formats.fields import decode_prefix
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -63,7 +62,6 @@ class Source:
     def tables(self) -> frozenset[str]:
         if not self.is_database:
             return frozenset()
-
         with open_database(self) as database:
             return frozenset(row[0] for row in database.execute("SELECT name FROM sqlite_master"))
 
@@ -80,7 +78,7 @@ class Source:
         lines = self.opening.split("\n", 8)[:8]
         if not (is_named(self, ".jsonl") or any(line.lstrip().startswith(("{", "[")) for line in lines)):
             return []
-        values = islice(parse_records(self._utf8, self.name, lambda line, problem: None), _HEAD_RECORDS)
+        values = islice(_parse_records(self._utf8, self.name, lambda line, problem: None), _HEAD_RECORDS)
         return [value for _, value in values if isinstance(value, dict)]
 
     @property
@@ -89,7 +87,7 @@ class Source:
 
     def values(self) -> Iterator[tuple[int, Any]]:
         """Each top-level JSON value with its line number."""
-        return parse_records(self._utf8, self.name, self.skip)
+        return _parse_records(self._utf8, self.name, self.skip)
 
     def records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each top-level JSON object with its line number."""
@@ -167,6 +165,71 @@ def _describe_skipped(lines: list[int], problem: str) -> str:
     return f"skipped line {first}, which {problem} (also {named}{more})"
 
 
+# Parse JSON and JSON Lines as they are found: cut off, run together, or beyond the standard.
+
+_decode_strictly = msgspec.json.Decoder().decode
+_GAP = re.compile(r"[\s\ufeff\x00]*")
+_LINE_OF_JSON_LINES = re.compile(rb'^[{\[]\s?["{].*[}\]]\r?$', re.MULTILINE)
+_TWO_LINES_OF_JSON_LINES = re.compile(rb'\n\{"[^\n]*\}\r?\n\{"')  # No single document has these.
+
+_Warn = Callable[[int, str], None]
+
+
+def _parse_records(data: bytes, name: str, warn: _Warn) -> Iterator[tuple[int, Any]]:
+    """Yield each top-level JSON value with its line number, and warn of what had to be skipped."""
+    try:
+        yield from (_by_document if _is_indented(data) else _by_line)(data, warn)
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply to be a log or a list of messages") from None
+
+
+def _is_indented(data: bytes) -> bool:
+    """Whether the first value goes on past its line, as opposed to being a damaged line of JSON Lines."""
+    lines = (line for line in io.BytesIO(data) if line.strip())
+    first, second = next(lines, b"").strip(), next(lines, b"")
+    if not second or not first.startswith((b"{", b"[")):
+        return False
+    if first.startswith(b"{") and len(first) > 1 and _LINE_OF_JSON_LINES.match(second):
+        return first.endswith(b"[")
+    try:
+        decode_prefix(first.decode("utf-8", "replace"))
+    except ValueError:
+        return not _TWO_LINES_OF_JSON_LINES.search(data)
+    return False
+
+
+def _by_line(data: bytes, warn: _Warn) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(io.BytesIO(data), 1):
+        try:
+            value = _decode_strictly(line)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            try:
+                for _, value in _values(line.decode("utf-8", "replace")):
+                    yield number, value
+            except ValueError:
+                warn(number, "is not valid JSON" if line.endswith(b"\n") else "is half-written")
+        else:
+            yield number, value
+
+
+def _by_document(data: bytes, warn: _Warn) -> Iterator[tuple[int, Any]]:
+    text = data.decode("utf-8", "replace")
+    line, counted = 1, 0
+    try:
+        for start, value in _values(text):
+            line, counted = line + text.count("\n", counted, start), start
+            yield line, value
+    except ValueError as error:
+        warn(getattr(error, "lineno", line), "is not valid JSON")
+
+
+def _values(text: str) -> Iterator[tuple[int, Any]]:
+    position = 0
+    while (start := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        value, position = decode_prefix(text, start)
+        yield start, value
+
+
 # Read another program's SQLite database without changing it, or the folder that holds it.
 
 _LOCK_WAIT_SECONDS = 2.0
@@ -205,19 +268,6 @@ def select(database: "Connection", query: str, *parameters: Any) -> list[dict[st
     cursor = database.execute(query, parameters)
     names = [column[0] for column in cursor.description]
     return [dict(zip(names, row, strict=True)) for row in cursor]
-
-
-def parse_column(value: Any) -> Any:
-    """The JSON that a column holds; None if it holds none."""
-    if not isinstance(value, str | bytes):
-        return None
-    # The standard library is slower, but takes the lone surrogates that JavaScript writes.
-    for decode in (msgspec.json.decode, json.loads):
-        try:
-            return decode(value)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            continue
-    return None
 
 
 def _readable_file(source: Source, stack: ExitStack) -> Path:

@@ -19,7 +19,7 @@ from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import one_line, shorten
 from compactdiff.models.chat import ChatModel
 from compactdiff.models.command import run_program
-from compactdiff.models.failures import EmptyReplyError, ModelError
+from compactdiff.models.failures import ModelError, UnusableReplyError
 
 _SYSTEM = "Answer the message in text. You have no tools."
 _OPENING = "The message follows.\n\n"  # A prompt that started with a slash would be run as a command.
@@ -83,7 +83,7 @@ def _ask(name: str, path: str, timeout: float, prompt: str) -> str:
         return reply
     if cause := _last(failure_in, output):
         raise ModelError(f"{_failed(name, cause)}; {advice}", body=mask_secrets(cause))
-    raise EmptyReplyError(f"{name} gave no reply; {advice}")
+    raise UnusableReplyError(f"{name} gave no reply; {advice}")
 
 
 def _failed(name: str, cause: str) -> str:

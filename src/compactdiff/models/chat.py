@@ -6,22 +6,17 @@ import random
 import re
 import time
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import urlsplit
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import SplitResult, urlsplit
 
 from compactdiff.config.settings import ModelSettings
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import shorten, well_formed
-from compactdiff.models.failures import (
-    CutOffReplyError,
-    EmptyReplyError,
-    ModelError,
-    RefusedReplyError,
-    ToolCallReplyError,
-)
-from compactdiff.models.protocols import PROTOCOLS, ChatProtocol, Reply
+from compactdiff.models.failures import ModelError, UnusableReplyError
 
 if TYPE_CHECKING:
     import httpx
@@ -34,6 +29,9 @@ _QUOTED_BODY = 300
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CAP_NAMES = ("max_tokens", "max_completion_tokens")
 _THIS_MACHINE = re.compile(r"(?:.+\.)?localhost|127(?:\.\d+){3}|::1|0\.0\.0\.0")
+_OPENAI_HOSTS = re.compile(
+    r"(?:^|\.)(?:api\.openai\.com|(?:(?:openai|cognitiveservices|services\.ai)\.azure|cognitive\.microsoft)\.(?:com|us|cn))$"
+)
 _ADVICE = {
     401: "check the key",
     403: "check the key",
@@ -45,10 +43,10 @@ _ADVICE = {
 def chat_model(settings: ModelSettings) -> ChatModel | None:
     """The model that the settings name, if any. Threads may share it; a failed call raises ModelError."""
     if settings.command is not None:
-        from compactdiff.models.command import Command
+        from compactdiff.models.command import command_model
 
-        return Command(settings.command, settings.timeout)
-    return _Endpoint(settings) if settings.name else None
+        return command_model(settings.command, settings.timeout)
+    return (_OpenAi if settings.api == "openai" else _Anthropic)(settings) if settings.name else None
 
 
 class _Response(NamedTuple):
@@ -57,25 +55,49 @@ class _Response(NamedTuple):
     body: str
 
 
-class _Endpoint:
+class _Reply(NamedTuple):
+    content: Any
+    is_refused: bool
+    is_cut_off: bool
+    calls_tools: bool
+
+
+class _Endpoint(ABC):
+    vendor_url: str
+    key_variable: str
+
+    @abstractmethod
+    def path(self, base: str) -> str: ...
+    @abstractmethod
+    def headers(self) -> dict[str, str]: ...
+    @abstractmethod
+    def cap(self) -> dict[str, int]: ...
+    @abstractmethod
+    def reply(self, body: Any) -> _Reply:
+        """Raises LookupError, TypeError or AttributeError on a body of another shape."""
+
     def __init__(self, settings: ModelSettings) -> None:
         import httpx  # Slow to import, and most runs call no model.
 
         self._settings = settings
-        self._protocol = PROTOCOLS[settings.api]
-        self._url = _url(settings, self._protocol)
-        self._key = _key(settings, self._protocol)
+        address = _address(settings.base_url or self.vendor_url)
+        self._url = address._replace(path=self.path(address.path.rstrip("/"))).geturl()
+        # A vendor's key goes to that vendor alone, unless the user names its variable.
+        is_vendor = _origin(self._url) == _origin(self.vendor_url)
+        variable = settings.api_key_env or (self.key_variable if is_vendor else None)
+        self._key = variable and _key(variable, settings.name)
         self._label = f"{settings.name} at {_origin(self._url)}"
         # Redirects are not followed: they would take the key and the log somewhere that the user never named.
-        self._client = httpx.Client(
-            headers=self._protocol.headers(self._key),
-            timeout=settings.timeout,
-            transport=_transport(self._url),
-        )
+        transport = _transport(self._url)
+        self._client = httpx.Client(headers=self.headers(), timeout=settings.timeout, transport=transport)
         weakref.finalize(self, self._client.close)
 
     def __call__(self, prompt: str) -> str:
-        request = self._protocol.request(self._settings, mask_secrets(well_formed(prompt)))
+        message = {"role": "user", "content": mask_secrets(well_formed(prompt))}
+        request: dict[str, object] = {"model": self._settings.name, "messages": [message]}
+        if self._settings.temperature is not None:  # Reasoning models reject any, so none is sent unasked.
+            request["temperature"] = self._settings.temperature
+        request |= self.cap()
         try:
             return self._ask(request)
         except ModelError as error:
@@ -126,21 +148,18 @@ class _Endpoint:
         if response.status != 200:
             raise self._failure(response, _ADVICE.get(response.status))
         try:
-            reply = self._protocol.reply(json.loads(response.body))
+            reply = self.reply(json.loads(response.body))
+            text = _THINKING.sub("", _text(reply.content)).strip()
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise self._failure(response, "that is no chat reply, so check api and base_url") from None
-        return self._usable(reply)
-
-    def _usable(self, reply: Reply) -> str:
-        text = _THINKING.sub("", reply.text).strip()
-        if reply.is_refused:
-            raise RefusedReplyError(f"{self._label} refused to answer; try another model")
-        if reply.calls_tools:
-            raise ToolCallReplyError(f"{self._label} called a tool instead of answering; try another model")
-        if reply.is_cut_off:
-            raise CutOffReplyError(f"the reply of {self._label} was cut off; raise max_output under [model]")
-        if not text:
-            raise EmptyReplyError(f"{self._label} gave an empty reply; check window under [model]")
+        faults = {
+            f"{self._label} refused to answer; try another model": reply.is_refused,
+            f"{self._label} called a tool instead of answering; try another model": reply.calls_tools,
+            f"the reply of {self._label} was cut off; raise max_output under [model]": reply.is_cut_off,
+            f"{self._label} gave an empty reply; check window under [model]": not text,
+        }
+        if fault := next(filter(faults.get, faults), None):
+            raise UnusableReplyError(fault)
         return text
 
     def _failure(self, response: _Response, advice: str | None) -> ModelError:
@@ -153,15 +172,69 @@ class _Endpoint:
         return ModelError(f"{message}; {advice}" if advice else message, response.status, body)
 
 
-def _url(settings: ModelSettings, protocol: ChatProtocol) -> str:
-    try:
-        parts = urlsplit((settings.base_url or protocol.vendor_url).strip())
-        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        raise InputError("base_url under [model] is not an address; write it as http://localhost:11434/v1")
-    return parts._replace(path=protocol.url(parts.path.rstrip("/"))).geturl()
+class _OpenAi(_Endpoint):
+    vendor_url = "https://api.openai.com/v1"
+    key_variable = "OPENAI_API_KEY"
+
+    def path(self, base: str) -> str:
+        return base.removesuffix("/chat/completions") + "/chat/completions"
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
+    def cap(self) -> dict[str, int]:
+        # OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
+        is_vendor = _OPENAI_HOSTS.search(urlsplit(self._url).hostname or "")
+        cap = self._settings.max_output
+        return {"max_completion_tokens" if is_vendor else "max_tokens": cap} if cap else {}
+
+    def reply(self, body: Any) -> _Reply:
+        message, reason = body["choices"][0]["message"], body["choices"][0].get("finish_reason")
+        return _Reply(
+            message.get("content"),
+            is_refused=bool(message.get("refusal")) or reason == "content_filter",
+            is_cut_off=reason == "length",
+            calls_tools=bool(message.get("tool_calls") or message.get("function_call")),
+        )
+
+
+class _Anthropic(_Endpoint):
+    vendor_url = "https://api.anthropic.com"
+    key_variable = "ANTHROPIC_API_KEY"
+    _REQUIRED_CAP = 8192
+
+    def path(self, base: str) -> str:
+        return base.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
+
+    def headers(self) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self._key} if self._key else {})
+
+    def cap(self) -> dict[str, int]:
+        default = min(self._REQUIRED_CAP, max(1, self._settings.window // 4))
+        return {"max_tokens": self._settings.max_output or default}
+
+    def reply(self, body: Any) -> _Reply:
+        blocks, reason = body["content"] or [], body.get("stop_reason")
+        return _Reply(
+            blocks,
+            is_refused=reason == "refusal",
+            is_cut_off=reason in ("max_tokens", "model_context_window_exceeded"),
+            calls_tools=any(block.get("type") == "tool_use" for block in blocks),
+        )
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(block["text"] for block in content or () if block.get("type") == "text")
+
+
+def _address(base_url: str) -> SplitResult:
+    with suppress(ValueError):
+        parts = urlsplit(base_url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    raise InputError("base_url under [model] is not an address; write it as http://localhost:11434/v1")
 
 
 def _transport(url: str) -> "httpx.HTTPTransport":
@@ -172,16 +245,12 @@ def _transport(url: str) -> "httpx.HTTPTransport":
 
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if (
-        not proxy
-        or _THIS_MACHINE.fullmatch(parts.hostname or "")
-        or proxy_bypass(parts.netloc.rpartition("@")[2])
-    ):
+    host = parts.netloc.rpartition("@")[2]
+    if not proxy or _THIS_MACHINE.fullmatch(parts.hostname or "") or proxy_bypass(host):
         return httpx.HTTPTransport()
     try:
-        return httpx.HTTPTransport(
-            proxy=re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
-        )
+        address = proxy if "://" in proxy else f"http://{proxy}"
+        return httpx.HTTPTransport(proxy=re.sub("^socks://", "socks5://", address))
     except (ValueError, ImportError, httpx.InvalidURL):  # Their words may hold the proxy's password.
         name = f"{parts.scheme.upper()}_PROXY" if proxies.get(parts.scheme) else "ALL_PROXY"
         raise InputError(
@@ -195,17 +264,12 @@ def _origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
 
 
-def _key(settings: ModelSettings, protocol: ChatProtocol) -> str | None:
-    """A vendor's key goes to that vendor alone, unless the user names its variable."""
-    is_vendor = _origin(_url(settings, protocol)) == _origin(protocol.vendor_url)
-    variable = settings.api_key_env or (protocol.key_variable if is_vendor else None)
-    if variable is None:
-        return None
+def _key(variable: str, model: str | None) -> str:
     key = os.environ.get(variable, "").strip()
     if not key or not (key.isascii() and key.isprintable()):
         # A key pasted in place of its variable's name must not be printed.
         name = variable if re.fullmatch(r"[A-Z][A-Z0-9_]*", variable) else "the variable in api_key_env"
-        raise InputError(f"{name} holds no key; set it to the key for {settings.name}")
+        raise InputError(f"{name} holds no key; set it to the key for {model}")
     return key
 
 

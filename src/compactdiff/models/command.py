@@ -4,31 +4,30 @@ import os
 import shlex
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import shorten, well_formed
-from compactdiff.models.failures import EmptyReplyError, ModelError
+from compactdiff.models.failures import ModelError, UnusableReplyError
 
 _QUOTED_ERROR = 300
 
 
-class Command:
-    def __init__(self, command: str | Sequence[str], timeout: float) -> None:
-        self._words = _words(command) if isinstance(command, str) else list(command)
-        self._timeout = timeout
-        if not self._words or not self._words[0]:
-            raise InputError("command under [model] names no program; give one that prints a model's reply")
+def command_model(command: str | Sequence[str], timeout: float) -> Callable[[str], str]:
+    words = _words(command) if isinstance(command, str) else list(command)
+    if not words or not words[0]:
+        raise InputError("command under [model] names no program; give one that prints a model's reply")
+    return partial(_ask, words, timeout)
 
-    def __call__(self, prompt: str) -> str:
-        if not (reply := run_program(self._words, prompt, self._timeout).strip()):
-            raise EmptyReplyError(
-                f"{Path(self._words[0]).name} printed no reply; check command under [model]"
-            )
-        return reply
+
+def _ask(words: Sequence[str], timeout: float, prompt: str) -> str:
+    if not (reply := run_program(words, prompt, timeout).strip()):
+        raise UnusableReplyError(f"{Path(words[0]).name} printed no reply; check command under [model]")
+    return reply
 
 
 def run_program(
@@ -60,22 +59,17 @@ def run_program(
         raise ModelError(f"{name} gave no answer in {timeout:g} s; raise timeout under [model]") from None
     finally:
         if process.returncode is None:
-            _end(process)
+            with suppress(ProcessLookupError, PermissionError):
+                if os.name == "posix":  # With its children, which would go on asking the model.
+                    os.killpg(process.pid, signal.SIGKILL)
+                else:
+                    process.kill()
+            process.wait()
     if process.returncode:
         said = mask_secrets((errors.strip() or output.strip()).decode(errors="replace"))
         last = "".join(filter(str.isprintable, shorten(said.rpartition("\n")[2], _QUOTED_ERROR)))
         raise ModelError(f"{name} ended with status {process.returncode}: {last or 'no message'}", body=said)
     return output.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """With its children, which would go on asking the model."""
-    with suppress(ProcessLookupError, PermissionError):
-        if os.name == "posix":
-            os.killpg(process.pid, signal.SIGKILL)
-        else:
-            process.kill()
-    process.wait()
 
 
 def _words(command: str) -> list[str]:

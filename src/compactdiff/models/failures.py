@@ -13,20 +13,4 @@ class ModelError(CompactdiffError):
 
 
 class UnusableReplyError(ModelError):
-    """The server works, but this reply is no answer. Another prompt may fare better."""
-
-
-class EmptyReplyError(UnusableReplyError):
-    """The reply has no text."""
-
-
-class RefusedReplyError(UnusableReplyError):
-    """The model or a content filter declined."""
-
-
-class CutOffReplyError(UnusableReplyError):
-    """The reply ran into the output cap or the end of the window."""
-
-
-class ToolCallReplyError(UnusableReplyError):
-    """The model called a tool, as one may that reads an agent's history and carries on with it."""
+    """The reply is empty, refused, cut off or a tool call. Another prompt may fare better."""

@@ -7,7 +7,7 @@ as well, it would blend them; those are left to the quotations.
 from compactdiff.audit.privacy import Mask
 from compactdiff.engine.handoff.past import Past
 from compactdiff.models.failures import ModelError
-from compactdiff.models.seq2seq import Seq2Seq
+from compactdiff.models.local import Seq2Seq
 from compactdiff.text.sentences import sentences
 
 _PASSAGE_TOKENS = 350

@@ -13,7 +13,7 @@ from compactdiff.engine.narrative.condensing import condense
 from compactdiff.engine.narrative.narration import narrate
 from compactdiff.engine.narrative.writing import summarizer_of, write_narrative
 from compactdiff.engine.strategies.base import BaseCompactor
-from compactdiff.models.seq2seq import Seq2Seq
+from compactdiff.models.local import Seq2Seq
 
 _LOCAL_SHARE, _LONGEST_LOCAL = 0.25, 1500
 

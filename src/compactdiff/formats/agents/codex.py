@@ -15,7 +15,7 @@ from compactdiff.formats.agents.resumption import resumed
 from compactdiff.formats.agents.timeline import answers_in
 from compactdiff.formats.base import AgentLog, agent_home, names_folder
 from compactdiff.formats.fields import Json, as_count, as_dict, as_dicts, as_lines, as_list, as_text, as_time
-from compactdiff.formats.providers.openai_responses import is_readable, read_item
+from compactdiff.formats.providers.openai import is_readable, read_item
 from compactdiff.formats.signs import CODEX_HISTORY_TYPES
 from compactdiff.formats.source import Source
 

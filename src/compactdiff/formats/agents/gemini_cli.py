@@ -29,7 +29,7 @@ from compactdiff.formats.fields import (
     as_time,
     as_total,
 )
-from compactdiff.formats.providers.gemini import GEMINI
+from compactdiff.formats.providers.turns import GEMINI
 from compactdiff.formats.signs import is_gemini_header
 from compactdiff.formats.source import Source
 

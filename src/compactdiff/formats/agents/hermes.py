@@ -15,10 +15,9 @@ from compactdiff.context.message import Message
 from compactdiff.context.session import Session
 from compactdiff.formats.agents.timeline import Timeline
 from compactdiff.formats.base import AgentLog
-from compactdiff.formats.fields import Json, as_dict, as_lines, as_text, as_time
-from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
-from compactdiff.formats.records import leading_object
-from compactdiff.formats.source import Source, open_database, parse_column, select
+from compactdiff.formats.fields import Json, as_dict, as_lines, as_text, as_time, leading_object, parse_json
+from compactdiff.formats.providers.openai import OPENAI_CHAT
+from compactdiff.formats.source import Source, open_database, select
 
 _LIMITS = (
     "Hermes does not store the size of each request.",
@@ -90,7 +89,7 @@ def _continues(child: Json, parent: Json) -> bool:
 
 
 def _marks(session: Json) -> Json:
-    config = as_dict(parse_column(session["model_config"])) | {"tool": session.get("source") == "tool"}
+    config = as_dict(parse_json(session["model_config"])) | {"tool": session.get("source") == "tool"}
     return {key: config[key] for key in ("_branched_from", "_delegate_from", "tool") if config.get(key)}
 
 
@@ -134,8 +133,8 @@ def _read_row(stored: Json, source: Source) -> Row:
     if role not in (*_SENT_ROLES, "system", "session_meta"):
         source.warn(f"skipped messages of the unknown role {as_text(role)!r}")
     if as_text(content).startswith(_STRUCTURED):
-        content = parse_column(as_text(content).removeprefix(_STRUCTURED))
-    item = stored | {"content": content, "tool_calls": parse_column(stored.get("tool_calls"))}
+        content = parse_json(as_text(content).removeprefix(_STRUCTURED))
+    item = stored | {"content": content, "tool_calls": parse_json(stored.get("tool_calls"))}
     time = stored.get("timestamp")
     message = replace(OPENAI_CHAT.read(item)[0], time=as_time(time), raw=None)
     messages = _split(message, stored) if role in _SENT_ROLES else []

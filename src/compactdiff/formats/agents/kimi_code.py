@@ -25,8 +25,8 @@ from compactdiff.formats.fields import (
     as_text,
     as_time,
     as_total,
+    leading_object,
 )
-from compactdiff.formats.records import leading_object
 from compactdiff.formats.source import Source
 
 # Only the families "context" and "micro_compaction" change what is sent, and the others keep growing.

@@ -14,8 +14,8 @@ from compactdiff.context.session import Session
 from compactdiff.formats.agents.pi import Entry, Replay
 from compactdiff.formats.agents.wrappers import unwrap
 from compactdiff.formats.base import AgentLog
-from compactdiff.formats.fields import Json, as_dict, as_dicts, as_list, as_text, as_time
-from compactdiff.formats.source import Source, open_database, parse_column, select
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_list, as_text, as_time, parse_json
+from compactdiff.formats.source import Source, open_database, select
 
 _PATTERNS = ("*/agent/openclaw-agent.sqlite", "*/sessions/*.jsonl", "*/sessions/*.jsonl.reset.*")
 
@@ -80,7 +80,7 @@ def _events(database: sqlite3.Connection, session_id: str, source: Source) -> It
                 text = unpacker.stream_reader(packed).read(_LARGEST_PACKED_EVENT)
             except zstandard.ZstdError:
                 text = None
-        if isinstance(event := parse_column(text), dict):
+        if isinstance(event := parse_json(text), dict):
             yield line, event
         else:
             source.skip(line, f"is not valid JSON, in the session {session_id!r}")

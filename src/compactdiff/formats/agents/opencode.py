@@ -31,9 +31,10 @@ from compactdiff.formats.fields import (
     as_text,
     as_time,
     as_total,
+    parse_json,
 )
 from compactdiff.formats.signs import is_opencode_export
-from compactdiff.formats.source import Source, open_database, parse_column, select
+from compactdiff.formats.source import Source, open_database, select
 
 
 class OpenCode(AgentLog):
@@ -192,14 +193,14 @@ def _read_database(source: Source, prefix: str) -> Iterator[tuple[Json, list[Tur
         for row in select(database, "SELECT * FROM session ORDER BY time_updated DESC, id"):
             if as_text(row["id"]).startswith(prefix):
                 info = {"parentID": row.get("parent_id"), "time": {"updated": row["time_updated"]}}
-                info["revert"] = parse_column(row.get("revert"))
+                info["revert"] = parse_json(row.get("revert"))
                 yield row | info, _read_turns(database, row["id"], source)
 
 
 def _read_turns(database: sqlite3.Connection, session_id: Any, source: Source) -> list[Turn]:
     def rows(query: str) -> Iterator[tuple[Any, Json]]:
         for key, row_id, data in database.execute(query, (session_id,)):
-            if isinstance(value := parse_column(data), dict):
+            if isinstance(value := parse_json(data), dict):
                 value["id"] = row_id
                 yield key, value
             else:

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from compactdiff.context.message import Message, Role
 from compactdiff.context.session import Compaction, CompactionKind, Session
 from compactdiff.formats.agents.resumption import resumed
-from compactdiff.formats.fields import as_dict, as_text
-from compactdiff.formats.records import leading_object
+from compactdiff.formats.fields import as_dict, as_text, leading_object
 from compactdiff.formats.source import Source
 
 NO_SYSTEM_PROMPT = "The system prompt, with the rules files in it, is not in this log."

@@ -1,35 +1,27 @@
 """What every provider format shares: content as a list of blocks, and the way back from a Message."""
 
-import json
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
-from compactdiff.formats.fields import as_dict, as_text
+from compactdiff.formats.fields import Json, as_dict, as_text, parse_json
 
-Json = dict[str, Any]
 Meaning = str | ToolCall | Attachment | None
 """None is for a cache marker, which says nothing, and which callers move from call to call."""
 Piece = tuple[Any, Meaning]
 """A block as it stands on the wire, and what it was read as."""
 
 ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "ai": "assistant",
-    "model": "assistant",
-    "bot": "assistant",
-    "chatbot": "assistant",
-    "tool": "tool",
-    "function": "tool",
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "bot", "chatbot"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
 }
 _BETWEEN_BLOCKS = "\n\n"
 
@@ -70,10 +62,7 @@ def as_blocks(content: Any) -> list[Any]:
 
 def as_object(text: str, key: str) -> Json:
     """JSON text as the object that providers ask for; any other text goes under `key`."""
-    try:
-        value = json.loads(text or "{}")
-    except (ValueError, RecursionError):
-        value = None
+    value = parse_json(text or "{}")
     return value if isinstance(value, dict) else {key: text}
 
 
@@ -95,11 +84,18 @@ class Provider(ABC):
         """Wire items for messages made from those `read`; the very same items, where nothing changed."""
 
     @abstractmethod
-    def meaning(self, block: Json) -> Meaning: ...
-
-    @abstractmethod
     def call_block(self, call: ToolCall, old: Json) -> Json:
         """A block for the call that keeps all else of `old`, which is empty for a new call."""
+
+    def meaning(self, block: Json) -> Meaning:
+        """Of a block that names its `type`, as OpenAI, Anthropic and LangChain write them."""
+        block_type = as_text(block.get("type"))
+        if block_type in _TEXT and isinstance(text := block.get("text"), str):
+            return text
+        if is_cache_point(block):
+            return None
+        kind = _KINDS.get(block_type, "other")
+        return Attachment(kind, block_type if kind in ("reasoning", "other") else _label(block))
 
     def text_block(self, text: str, old: Json) -> Json:
         return {"type": "text", **old, "text": text}
@@ -155,9 +151,8 @@ class Provider(ABC):
     def origin(self, message: Message) -> Origin | None:
         """Where the message came from, if that is of use in this format."""
         raw = message.raw
-        return (
-            raw if isinstance(raw, Origin) and (raw.format, raw.role) == (self.name, message.role) else None
-        )
+        is_ours = isinstance(raw, Origin) and (raw.format, raw.role) == (self.name, message.role)
+        return raw if is_ours else None
 
     def blocks(self, message: Message) -> list[Any]:
         return [block for block, _ in self.rewrite(message)]
@@ -184,9 +179,7 @@ class Provider(ABC):
             if isinstance(meaning, str) and isinstance(block, dict):
                 old |= block
         others = [piece for piece in pieces if not isinstance(piece[1], str)]
-        place = next(
-            (n for n, piece in enumerate(pieces) if not isinstance(piece[1], Attachment)), len(pieces)
-        )
+        place = len(list(takewhile(lambda piece: isinstance(piece[1], Attachment), pieces)))
         return [*others[:place], (self.text_block(text, old), text), *others[place:]]
 
     def _with_calls(self, pieces: list[Piece], calls: Sequence[ToolCall]) -> list[Piece]:
@@ -291,7 +284,7 @@ def _pair_id(block: dict[str, Any]) -> str:
     return as_text(next(filter(None, map(fields.get, _PAIRED_BY)), fields.get("id") if is_named else ""))
 
 
-# Blocks that name their `type`, as OpenAI, Anthropic and LangChain write them.
+# Blocks that name their `type`.
 
 _Kind = Literal["image", "document", "audio", "reasoning", "other"]
 _TEXT = frozenset({"text", "input_text", "output_text", ""})
@@ -301,16 +294,6 @@ _KINDS: dict[str, _Kind] = {
     **dict.fromkeys(("audio", "input_audio"), "audio"),
     **dict.fromkeys(("thinking", "redacted_thinking", "reasoning", "reasoning_content"), "reasoning"),
 }
-
-
-def text_or_attachment(block: Json) -> str | Attachment | None:
-    block_type = as_text(block.get("type"))
-    if block_type in _TEXT and isinstance(text := block.get("text"), str):
-        return text
-    if is_cache_point(block):
-        return None
-    kind = _KINDS.get(block_type, "other")
-    return Attachment(kind, block_type if kind in ("reasoning", "other") else _label(block))
 
 
 def is_cache_point(block: object) -> bool:
@@ -327,13 +310,9 @@ def _label(block: Json) -> str:
     url = as_text(image) or as_text(as_dict(image).get("url"))
     if url.startswith("data:"):
         return url[5:60].partition(";")[0].partition(",")[0]
-    return as_text(
-        block.get("title")
-        or block.get("filename")
-        or block.get("mime_type")
-        or as_dict(block.get("file")).get("filename")
-        or as_dict(block.get("source")).get("media_type")
-    )
+    named = block.get("title") or block.get("filename") or block.get("mime_type")
+    file, source = as_dict(block.get("file")), as_dict(block.get("source"))
+    return as_text(named or file.get("filename") or source.get("media_type"))
 
 
 def as_content(blocks: list[Json], old: object) -> str | list[Json]:

@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from compactdiff.formats.fields import as_dict, as_dicts, as_text
-from compactdiff.formats.providers.anthropic import ANTHROPIC
-from compactdiff.formats.providers.base import ROLES, Json, Provider
-from compactdiff.formats.providers.bedrock import BEDROCK
-from compactdiff.formats.providers.gemini import GEMINI
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_text
+from compactdiff.formats.providers.base import ROLES, Provider
 from compactdiff.formats.providers.langchain import LANGCHAIN, is_langchain
-from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
-from compactdiff.formats.providers.openai_responses import OPENAI_RESPONSES
+from compactdiff.formats.providers.openai import OPENAI_CHAT, OPENAI_RESPONSES
+from compactdiff.formats.providers.turns import ANTHROPIC, BEDROCK, GEMINI
 
 # Lists can show signs of two formats, as when a proxy puts Claude's thinking in OpenAI messages.
 _STRONGEST_FIRST = (LANGCHAIN, OPENAI_RESPONSES, GEMINI, OPENAI_CHAT, BEDROCK, ANTHROPIC)
@@ -49,7 +46,10 @@ def detect(items: Sequence[Any], body: Json) -> Provider:
 
 def _signs(item: Any) -> Iterator[Provider]:
     if not isinstance(item, dict) or "role" not in item or item.get("type") in ("chat", "additional_tools"):
-        yield from _signs_without_role(item)
+        if is_langchain(item):
+            yield LANGCHAIN
+        elif isinstance(item, dict):
+            yield GEMINI if "parts" in item else OPENAI_RESPONSES
     elif "parts" in item and "content" not in item:
         yield GEMINI
     elif ROLES.get(as_text(item["role"])) == "tool" or "tool_calls" in item or "function_call" in item:
@@ -62,13 +62,6 @@ def _signs(item: Any) -> Iterator[Provider]:
                 yield BEDROCK
             elif provider := _BLOCK_TYPES.get(as_text(block["type"])):
                 yield provider
-
-
-def _signs_without_role(item: Any) -> Iterator[Provider]:
-    if is_langchain(item):
-        yield LANGCHAIN
-    elif isinstance(item, dict):
-        yield GEMINI if "parts" in item else OPENAI_RESPONSES
 
 
 def _is_responses_item(item: Json) -> bool:

@@ -8,9 +8,9 @@ import msgspec
 
 from compactdiff.context.message import Attachment, Message
 from compactdiff.formats.fields import as_dict, as_text
-from compactdiff.formats.providers.anthropic import from_last_compaction
 from compactdiff.formats.providers.base import OPEN_TURN, Origin, is_cache_point, is_thinking
-from compactdiff.formats.providers.openai_responses import encrypted_summary, is_rigid_output
+from compactdiff.formats.providers.openai import encrypted_summary, is_rigid_output
+from compactdiff.formats.providers.turns import from_last_compaction
 
 _CLAUDE = re.compile(r"(?:claude|opus|sonnet|haiku|fable|mythos)[-_ ](\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
 _BOUND_FROM = (5, 1)
@@ -76,9 +76,7 @@ def wire_item(message: Message) -> object:
     """The provider's own item as JSON values, where it holds more than the text: an image, say."""
     if not isinstance(message.raw, Origin) or all(item.kind == "reasoning" for item in message.attachments):
         return None
-    return msgspec.to_builtins(
-        message.raw.item, enc_hook=lambda value: getattr(value, "__dict__", str(value))
-    )
+    return msgspec.to_builtins(message.raw.item, enc_hook=lambda item: getattr(item, "__dict__", str(item)))
 
 
 def _bound_thinking(parameters: Mapping[str, Any]) -> Callable[[Attachment], bool]:

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from compactdiff.context.errors import InputError
-from compactdiff.formats.fields import as_dict, as_list
-from compactdiff.formats.providers.base import Json, without
+from compactdiff.formats.fields import Json, as_dict, as_list
+from compactdiff.formats.providers.base import without
 from compactdiff.formats.providers.langchain import is_live
 
 KeyPath = tuple[str, ...]

@@ -5,21 +5,18 @@ from importlib import import_module
 from typing import Any
 
 from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
-from compactdiff.formats.fields import as_dict, as_dicts, as_json, as_list, as_text
+from compactdiff.formats.fields import Json, as_call, as_dict, as_dicts, as_list, as_text
 from compactdiff.formats.providers.base import (
     ROLES,
-    Json,
-    Meaning,
     Piece,
     Provider,
     as_content,
     as_object,
     is_unchanged,
     role_of,
-    text_or_attachment,
     without,
 )
-from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
+from compactdiff.formats.providers.openai import OPENAI_CHAT
 
 _CLASSES: dict[Role, tuple[str, str]] = {
     "system": ("system", "SystemMessage"),
@@ -29,8 +26,7 @@ _CLASSES: dict[Role, tuple[str, str]] = {
 }
 _CALL_COPIES = {"tool_use": "input", "tool_call": "args", "function_call": "arguments"}
 """Blocks of content that repeat an entry of `tool_calls`, with the key of their arguments."""
-_CALL_FIELDS = ("tool_calls", "invalid_tool_calls")
-_REASONING_KEYS = ("reasoning_content", "reasoning")
+_REASONING = ("reasoning_content", "reasoning")
 
 
 class LangChain(Provider):
@@ -42,17 +38,17 @@ class LangChain(Provider):
         fields = _fields(item)
         role, extras = _role(item, fields), as_dict(fields.get("additional_kwargs"))
         pieces = [piece for piece in self.pieces(fields.get("content")) if not _is_call_copy(piece[0])]
-        pieces += _calls(fields) or _calls_as_sent(extras)
+        calls = _calls(fields)
+        if extras and not calls:  # Older messages have their calls only in OpenAI's shape, among the extras.
+            calls = [({}, call) for call in OPENAI_CHAT.read(extras)[0].calls]
+        pieces += calls
         pieces += [
-            ((key, extras[key]), Attachment("reasoning", key)) for key in _REASONING_KEYS if extras.get(key)
+            ((key, extras[key]), Attachment("reasoning", key)) for key in _REASONING if extras.get(key)
         ]
         call_id = as_text(fields.get("tool_call_id") or fields.get("name")) if role == "tool" else None
         is_error = fields.get("status") == "error"
         voice: Voice = "summary" if extras.get("lc_source") == "summarization" else "own"
         return [self.compose(role, item, pieces, call_id=call_id, is_error=is_error, voice=voice)]
-
-    def meaning(self, block: Json) -> Meaning:
-        return text_or_attachment(block)
 
     def call_block(self, call: ToolCall, old: Json) -> Json:
         arguments = as_object(call.arguments, "input")
@@ -82,7 +78,7 @@ class LangChain(Provider):
         ]
         blocks += _call_copies(old.get("content"), message.calls)
         changes: Json = {"content": as_content(blocks, old.get("content"))}
-        stale = [key for key in _REASONING_KEYS if key not in stayed]
+        stale = [key for key in _REASONING if key not in stayed]
         if message.calls != (origin.content[1] if origin else ()):
             changes["tool_calls"] = [self.call_block(call, {}) for call in message.calls]
             changes |= {key: [] for key in ("invalid_tool_calls", "tool_call_chunks") if old.get(key)}
@@ -143,16 +139,8 @@ def _role(item: Any, fields: Json) -> Role:
 
 
 def _calls(fields: Json) -> list[Piece]:
-    return [
-        (call, ToolCall(as_text(call.get("id")), as_text(call.get("name")), as_json(call.get("args") or {})))
-        for key in _CALL_FIELDS
-        for call in as_dicts(fields.get(key))
-    ]
-
-
-def _calls_as_sent(extras: Json) -> list[Piece]:
-    """Older messages have their calls only in OpenAI's shape, among the extras."""
-    return [({}, call) for call in OPENAI_CHAT.read(extras)[0].calls] if extras else []
+    calls = (*as_dicts(fields.get("tool_calls")), *as_dicts(fields.get("invalid_tool_calls")))
+    return [(call, as_call(call.get("id"), call.get("name"), call.get("args") or {})) for call in calls]
 
 
 def _is_call_copy(block: Any) -> bool:

@@ -74,13 +74,8 @@ def _change_in_place(last: Exchange, request: Exchange, shared: int) -> Change |
         return None
     if any(new.role == "user" and new is table[last.keys[-1]] for _, new in edits):
         return None  # A window slid along messages that read alike.
-    newest = table[last.keys[-1]]  # A reminder that is added to it is gone from the next request.
-    cut = [(old, new) for old, new in edits if _size(new) < _size(old) and not _lost_suffix(old, new, newest)]
-    if (
-        cut
-        and any(old.role == "tool" for old, _ in cut)
-        and all(old.role == "tool" or old.calls for old, _ in cut)
-    ):
+    cut = [(old, new) for old, new in edits if _is_cut(old, new, table[last.keys[-1]])]
+    if any(old.role == "tool" for old, _ in cut) and all(old.role == "tool" or old.calls for old, _ in cut):
         return "prune"
     return "compaction" if any(2 * _size(new) < _size(old) for old, new in cut) else "goes on"
 
@@ -95,8 +90,9 @@ def _is_edit(old: Message, new: Message) -> bool:
     return old.voice == new.voice and bool(old.text or old.voice == "own") and are_alike(old.text, new.text)
 
 
-def _lost_suffix(old: Message, new: Message, newest: Message) -> bool:
-    return old is newest and bool(new.text) and old.text.startswith(new.text)
+def _is_cut(old: Message, new: Message, newest: Message) -> bool:
+    """A reminder that is added to the newest message is gone from the next request, which is no cut."""
+    return _size(new) < _size(old) and not (old is newest and new.text and old.text.startswith(new.text))
 
 
 def _size(message: Message) -> int:

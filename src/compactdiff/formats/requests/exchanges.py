@@ -1,6 +1,5 @@
 """Each record of a request log as an Exchange: what was sent and, if it was logged, what came back."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,15 +10,11 @@ from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
-from compactdiff.formats.fields import as_dict, as_dicts, as_list, as_text, as_time
-from compactdiff.formats.providers.anthropic import ANTHROPIC
-from compactdiff.formats.providers.base import Json
-from compactdiff.formats.providers.bedrock import BEDROCK
+from compactdiff.formats.fields import Json, as_dict, as_dicts, as_list, as_text, as_time, parse_json
 from compactdiff.formats.providers.detection import is_message
 from compactdiff.formats.providers.envelope import Envelope, find_envelope
-from compactdiff.formats.providers.gemini import GEMINI
-from compactdiff.formats.providers.openai_chat import OPENAI_CHAT
-from compactdiff.formats.providers.openai_responses import OPENAI_RESPONSES, encrypted_summary
+from compactdiff.formats.providers.openai import OPENAI_CHAT, OPENAI_RESPONSES, encrypted_summary
+from compactdiff.formats.providers.turns import ANTHROPIC, BEDROCK, GEMINI
 from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.formats.source import Source
 from compactdiff.formats.usage import prompt_tokens
@@ -48,7 +43,8 @@ class MessageTable(dict[int, Message]):
 def key_of(message: Message) -> int | None:
     """Cache markers, signatures and reasoning come and go between requests, so they do not count."""
     attachments = message.attachments and tuple(a for a in message.attachments if a.kind != "reasoning")
-    text = encrypted_summary(message) or _without_thinking(message)
+    thinking = _THINKING.match(message.text) if message.role == "assistant" else None
+    text = encrypted_summary(message) or (message.text[thinking.end() :] if thinking else message.text)
     if text or message.calls or attachments or message.role == "tool":
         return hash((message.role, text, message.calls, message.call_id, attachments))
     return None
@@ -177,7 +173,8 @@ def _add_response(exchange: Exchange, record: Json) -> bool:
     if reply and all(message.voice != "summary" for message in reply):
         exchange.reply = exchange.table.keys_of(reply, exchange.line, exchange.time)
     if usage:
-        exchange.prompt_tokens = _prompt_tokens(usage)
+        # After work on Anthropic's server the totals cover several passes; the first saw what was sent.
+        exchange.prompt_tokens = prompt_tokens((as_list(usage.get("iterations")) or [usage])[0])
     return bool(reply or usage)
 
 
@@ -198,11 +195,6 @@ def read_reply(response: Json) -> list[Message]:
     return BEDROCK.read(as_dict(output).get("message")) or OPENAI_RESPONSES.read_all(as_dicts(output))
 
 
-def _prompt_tokens(usage: Json) -> int | None:
-    """After work on Anthropic's server the totals cover several passes; the first saw what was sent."""
-    return prompt_tokens((as_list(usage.get("iterations")) or [usage])[0])
-
-
 def _first(holders: Iterable[Json], keys: Iterable[str]) -> Any:
     return next((holder[key] for holder in holders for key in keys if holder.get(key)), None)
 
@@ -211,19 +203,5 @@ def _with_bodies_parsed(record: Any, depth: int = 2) -> Any:
     """Proxies often log a body as a string of JSON."""
     if not isinstance(record, dict) or not depth:
         return record
-    bodies = {
-        key: _with_bodies_parsed(_parsed(record[key]), depth - 1) for key in _BODY_KEYS if key in record
-    }
-    return record | bodies
-
-
-def _parsed(body: Any) -> Any:
-    try:
-        return json.loads(body) if isinstance(body, str) else body
-    except (ValueError, RecursionError):
-        return body
-
-
-def _without_thinking(message: Message) -> str:
-    thinking = _THINKING.match(message.text) if message.role == "assistant" else None
-    return message.text[thinking.end() :] if thinking else message.text
+    bodies = {key: parse_json(record[key]) or record[key] for key in _BODY_KEYS if key in record}
+    return record | {key: _with_bodies_parsed(body, depth - 1) for key, body in bodies.items()}

@@ -10,7 +10,7 @@ from compactdiff.context.message import Message, Voice
 from compactdiff.formats.agents.claude_code.threads import Entry
 from compactdiff.formats.agents.wrappers import unwrap
 from compactdiff.formats.fields import Json, as_dict, as_dicts, as_lines, as_list, as_text
-from compactdiff.formats.providers.anthropic import ANTHROPIC
+from compactdiff.formats.providers.turns import ANTHROPIC
 
 SYNTHETIC_MODEL = "<synthetic>"
 

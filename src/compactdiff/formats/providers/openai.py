@@ -1,6 +1,6 @@
-"""OpenAI Responses items."""
+"""OpenAI's two formats: Chat Completions, which many servers copy, and Responses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, groupby
 from typing import Any
 
@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Attachment, Message, ToolCall
 from compactdiff.context.validity import broken_pairs
-from compactdiff.formats.fields import as_dict, as_dicts, as_json, as_text
+from compactdiff.formats.fields import Json, as_call, as_dict, as_dicts, as_json, as_text
 from compactdiff.formats.providers.base import (
-    Json,
     Meaning,
     Origin,
     Piece,
@@ -19,10 +18,109 @@ from compactdiff.formats.providers.base import (
     as_object,
     is_unchanged,
     role_of,
-    text_or_attachment,
     with_ties,
     without,
 )
+
+_ATTACHED = {
+    "audio": Attachment("audio"),
+    "images": Attachment("image"),
+    "refusal": Attachment("other", "refusal"),
+    **{
+        key: Attachment("reasoning", key)
+        for key in ("reasoning_content", "reasoning", "reasoning_details", "thinking", "thinking_blocks")
+    },
+}
+"""What servers put beside the content. The piece of such a field is (key, value), not a block."""
+
+
+class OpenAIChat(Provider):
+    name = "openai-chat"
+
+    def read(self, item: Any) -> list[Message]:
+        if not isinstance(item, dict):
+            return []
+        role = role_of(item.get("role"))
+        pieces = self.pieces(item.get("content"))
+        if len(item) > 2 or not pieces:
+            pieces += _pieces_beside_content(item)
+        call_id = as_text(item.get("tool_call_id") or item.get("name")) if role == "tool" else None
+        return [self.compose(role, item, pieces, call_id=call_id)]
+
+    def call_block(self, call: ToolCall, old: Json) -> Json:
+        if "custom" in old:
+            return {**old, "custom": as_dict(old["custom"]) | {"name": call.name, "input": call.arguments}}
+        function = as_dict(old.get("function"))
+        takes_object = isinstance(function.get("arguments"), dict)
+        arguments = as_object(call.arguments, "input") if takes_object else call.arguments
+        function = function | {"name": call.name, "arguments": arguments}
+        return {**(old or {"id": call.id, "type": "function"}), "function": function}
+
+    def write(self, messages: Sequence[Message], read: Sequence[Message]) -> list[Any]:
+        # DeepSeek, while thinking, rejects an assistant message without this field.
+        needs_reasoning = any("reasoning_content" in m.raw.item for m in read if self.origin(m))
+        items = []
+        for message in messages:
+            origin, item = self.origin(message), self.write_one(message)
+            if needs_reasoning and not origin and message.role == "assistant":
+                item["reasoning_content"] = ""
+            is_as_read = origin and item is origin.item
+            if is_as_read or item.get("content") or message.calls or message.role == "tool":
+                items.append(item)
+        return items
+
+    def write_one(self, message: Message) -> Json:
+        origin = self.origin(message)
+        old: Json = origin.item if origin else {}
+        if origin and is_unchanged(message):
+            return old
+        item = without(old, *filter(old.get, (*_ATTACHED, "tool_calls", "function_call")))
+        item = item if origin else {"role": message.role}
+        blocks: list[Json] = []
+        calls: list[Json] = []
+        for block, meaning in self.rewrite(message):
+            if isinstance(block, tuple):
+                item[block[0]] = block[1]
+            else:
+                (calls if isinstance(meaning, ToolCall) else blocks).append(block)
+        stays_null = calls and not blocks and old.get("content") != ""
+        item["content"] = None if stays_null else as_content(blocks, old.get("content"))
+        if calls and old.get("function_call"):
+            item["function_call"] = calls[0]["function"]
+        elif calls:
+            item["tool_calls"] = calls
+        if message.role == "tool" and not origin:
+            item["tool_call_id"] = message.call_id or ""
+        return item
+
+
+OPENAI_CHAT = OpenAIChat()
+
+
+def write_messages(messages: Iterable[Message]) -> list[Json]:
+    """One item for each message, whatever its origin. Other formats' attachments become placeholders."""
+    return [OPENAI_CHAT.write_one(message) for message in messages]
+
+
+def _pieces_beside_content(item: Json) -> list[Piece]:
+    calls = as_dicts(item.get("tool_calls"))
+    if function := as_dict(item.get("function_call")):
+        calls = [{"function": function}]
+    pieces: list[Piece] = [(call, _chat_call(call)) for call in calls]
+    if not _ATTACHED.keys().isdisjoint(item):
+        pieces += [((key, item[key]), attached) for key, attached in _ATTACHED.items() if item.get(key)]
+    return pieces
+
+
+def _chat_call(block: Json) -> ToolCall:
+    """A call without an id, as in the older function calling, goes by its name."""
+    fields = as_dict(block.get("function") or block.get("custom"))
+    name = as_text(fields.get("name"))
+    arguments = fields.get("arguments", fields.get("input"))
+    return ToolCall(as_text(block.get("id")) or name, name, "" if arguments is None else as_json(arguments))
+
+
+# Responses items.
 
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 _COMPACTIONS = ("compaction", "compaction_summary")
@@ -60,9 +158,6 @@ class OpenAIResponses(Provider):
             messages += [self._read_step(step)] if from_model else chain(*map(self.read, step))
         return _with_running_calls(with_ties(messages))
 
-    def meaning(self, block: Json) -> Meaning:
-        return text_or_attachment(block)
-
     def text_block(self, text: str, old: Json) -> Json:
         if "role" not in old:
             return {"type": "input_text", **old, "text": text}
@@ -73,10 +168,8 @@ class OpenAIResponses(Provider):
     def call_block(self, call: ToolCall, old: Json) -> Json:
         old = old or {"type": "function_call", "call_id": call.id, "name": call.name}
         key = _argument_key(old)
-        return {
-            **old,
-            key: call.arguments if key in ("arguments", "input") else as_object(call.arguments, key),
-        }
+        is_text = key in ("arguments", "input")
+        return {**old, key: call.arguments if is_text else as_object(call.arguments, key)}
 
     def write(self, messages: Sequence[Message], read: Sequence[Message]) -> list[Any]:
         call_types: dict[str | None, str] = {}
@@ -164,9 +257,9 @@ OPENAI_RESPONSES = OpenAIResponses()
 def read_item(item: Json) -> list[Message]:
     """The message of one item in a log; none for an item that says nothing to the model."""
     # It has no output, so a snapshot holds it as an attachment instead.
-    if _type_of(as_dict(item)) == "web_search_call":
+    if _type_of(item) == "web_search_call":
         return [Message("assistant", calls=(_read_call(item),))]
-    return OPENAI_RESPONSES.read(item) if is_readable(as_dict(item)) else []
+    return OPENAI_RESPONSES.read(item) if is_readable(item) else []
 
 
 def is_readable(item: Json) -> bool:
@@ -234,8 +327,7 @@ def _argument_key(item: Json) -> str:
 
 def _read_call(item: Json) -> ToolCall:
     name = as_text(item.get("name")) or _type_of(item).removesuffix("_call")
-    arguments = as_json(item.get(_argument_key(item)) or "")
-    return ToolCall(as_text(item.get("call_id") or item.get("id")), name, arguments)
+    return as_call(item.get("call_id") or item.get("id"), name, item.get(_argument_key(item)) or "")
 
 
 def _count_reasoning(items: list[Json]) -> int:
