@@ -85,7 +85,7 @@ class OpenAIChat(Provider):
                 (calls if isinstance(meaning, ToolCall) else blocks).append(block)
         stays_null = calls and not blocks and old.get("content") != ""
         item["content"] = None if stays_null else as_content(blocks, old.get("content"))
-        if calls and old.get("function_call"):
+        if calls and as_dict(old.get("function_call")):
             item["function_call"] = calls[0]["function"]
         elif calls:
             item["tool_calls"] = calls
