@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from compactdiff import InputError
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import fit, fit_ranked
+from compactdiff.curate.result import fit, fit_ranked
 
 LINES = st.lists(st.text("ab 预算🙂-", max_size=200), min_size=1, max_size=40)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from compactdiff import InputError, filter, peek
 from compactdiff.cli import main
-from compactdiff.curate.columns import describe
+from compactdiff.curate.content.columns import describe
 from compactdiff.curate.tools import curation_tools
 from compactdiff.formats.decoding import to_utf8
 

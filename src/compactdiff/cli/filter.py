@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import get_args
 
 from compactdiff.cli import curated, options, output, store_options
+from compactdiff.curate.content.base import HtmlMode
 from compactdiff.curate.filtering import filter_text
-from compactdiff.curate.filters.request import HtmlMode
 from compactdiff.formats.decoding import read_stream
 
 

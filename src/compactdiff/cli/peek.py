@@ -6,8 +6,8 @@ from pathlib import Path
 
 from compactdiff.cli import curated, options
 from compactdiff.context.errors import InputError
+from compactdiff.curate.content.images import save_image
 from compactdiff.curate.peeking import DEFAULT_BUDGET, peek
-from compactdiff.curate.readers.images import save_image
 from compactdiff.formats.decoding import read_stream
 
 _PARTS = {

@@ -1,10 +1,9 @@
 """Cut text without showing a part of a secret or an address, which no later masking would recognise."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
 from operator import itemgetter
 
 from compactdiff.context.masking import Hidden, Masking, find_hidden, mask_secrets
@@ -51,14 +50,6 @@ class Uncut:
     def _secrets(self) -> list[Hidden]:
         found, shift = find_hidden(self.before + self.text + self.after, self.masking), len(self.before)
         return [Hidden(start - shift, end - shift, mask) for start, end, mask in found]
-
-
-def uncut_blocks(blocks: Iterable[str], masking: Masking) -> Iterator[Uncut]:
-    """Only those that a part is taken from are ever searched."""
-    before = ""
-    for block, following in pairwise(chain(blocks, [""])):
-        yield Uncut(block, masking, before, following[:REACH])
-        before = (before + block[-REACH:])[-REACH:]
 
 
 def preview(text: str, length: int = 160) -> str:

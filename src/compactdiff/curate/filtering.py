@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from json import JSONDecodeError
 from pathlib import Path
-from typing import get_args
 
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
@@ -13,24 +12,21 @@ from compactdiff.context.ids import original_id
 from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import Fitted, check_budget, fit, fit_ranked, fits
+from compactdiff.curate.content.base import HtmlMode, Request, relevance
+from compactdiff.curate.content.documents import PdfReader, filter_document
+from compactdiff.curate.content.json_data import TooDeepError
+from compactdiff.curate.content.json_filter import filter_json
+from compactdiff.curate.content.logs import filter_log
+from compactdiff.curate.content.office import Workbook, docx_markdown
+from compactdiff.curate.content.pages import filter_page
+from compactdiff.curate.content.tables import filter_csv, filter_workbook, mask_columns
+from compactdiff.curate.content.text import filter_code
 from compactdiff.curate.files import File
-from compactdiff.curate.filters.code import filter_code
-from compactdiff.curate.filters.documents import filter_document
-from compactdiff.curate.filters.json_data import filter_json
-from compactdiff.curate.filters.logs import filter_log
-from compactdiff.curate.filters.pages import filter_page
-from compactdiff.curate.filters.request import Filtered, HtmlMode, Request, relevance
-from compactdiff.curate.filters.tables import filter_csv, filter_workbook, mask_columns
-from compactdiff.curate.json_values import TooDeepError
-from compactdiff.curate.kinds import TextKind, binary_kind, check_kind, could_be_edited, text_kind
-from compactdiff.curate.readers.pdf import PdfReader
-from compactdiff.curate.readers.word import docx_markdown
-from compactdiff.curate.readers.workbook import Workbook
-from compactdiff.curate.result import Result
+from compactdiff.curate.kinds import TextKind, binary_kind, check_choice, could_be_edited, text_kind
+from compactdiff.curate.result import Fitted, Result, check_budget, fit, fit_ranked, fits
 from compactdiff.store import StoreOrPlace, open_store
 
-_FILTERS: dict[str, Callable[[str, Request], Filtered]] = {
+_FILTERS: dict[str, Callable[[str, Request], Fitted]] = {
     "html": filter_page,
     "json": filter_json,
     "csv": filter_csv,
@@ -70,9 +66,8 @@ def filter_text(
     if not isinstance(content, str | bytes | Path):
         raise InputError(f"cannot filter a {type(content).__name__}; give text, bytes or a Path")
     check_budget(budget)
-    check_kind(kind)
-    if html not in get_args(HtmlMode):
-        raise InputError(f"{html!r} is not a way to read HTML; choose from: {', '.join(get_args(HtmlMode))}")
+    check_choice(kind or "text", TextKind, "a kind of text")
+    check_choice(html, HtmlMode, "a way to read HTML")
     file = File.at(content, encoding) if isinstance(content, Path) else File.of(content, name, encoding)
     original, found = (content, None) if isinstance(content, str) else _read(file)
     found = found or kind or text_kind(original, name or file.name)
@@ -82,22 +77,19 @@ def filter_text(
     masking = masking or ("none" if safe else "secrets")
     mask = Mask(masking) if masking != "none" else str
     # Secrets are known by their labels, which a table takes away. Markup has to go first instead.
-    text = (
-        original
-        if found == "html" or masking == "none"
-        else mask(mask_columns(original, found, file.warnings))
-    )
+    is_raw = found == "html" or masking == "none"
+    text = original if is_raw else mask(mask_columns(original, found, file.warnings))
     room = budget and max(budget - _NOTICE_ROOM, budget // 2, 1)
     wanted = [fields] if isinstance(fields, str) else fields or ()
     request = Request(name or file.name, room, query, wanted, html, outline, safe, file.warnings)
     is_spared = safe and not (kind or fields) and could_be_edited(text, found, name)
-    filtered = Filtered(text) if is_spared else _apply(found, text, request, insist=kind is not None)
+    filtered = Fitted(text) if is_spared else _apply(found, text, request, insist=kind is not None)
     if found == "html":
         text, filtered = mask(text), filtered._replace(text=mask(filtered.text))
 
     before = count_text(original)
     key = original_id(Message("tool", original)) if store else None
-    shown, left_out = _shortest(text, filtered, budget, query, key, explain)
+    shown, left_out, _ = _shortest(text, filtered, budget, query, key, explain)
     if shown.count("[secret]") > original.count("[secret]"):
         left_out += ("secrets, which are masked",)
     if store and shown != original:
@@ -127,9 +119,9 @@ def _read(file: File) -> tuple[str, str | None]:
     return text, None
 
 
-def _apply(kind: str, text: str, request: Request, *, insist: bool) -> Filtered:
+def _apply(kind: str, text: str, request: Request, *, insist: bool) -> Fitted:
     try:
-        return _FILTERS[kind](text, request) if kind in _FILTERS else Filtered(text)
+        return _FILTERS[kind](text, request) if kind in _FILTERS else Fitted(text)
     except JSONDecodeError as error:
         if insist or request.fields:
             raise InputError(
@@ -139,11 +131,11 @@ def _apply(kind: str, text: str, request: Request, *, insist: bool) -> Filtered:
     except TooDeepError:
         if not request.safe:
             raise
-    return Filtered(text)
+    return Fitted(text)
 
 
 def _shortest(
-    text: str, filtered: Filtered, budget: int | None, query: str | None, key: str | None, explain: bool
+    text: str, filtered: Fitted, budget: int | None, query: str | None, key: str | None, explain: bool
 ) -> Fitted:
     """The filtered text with its notice, within the budget; or `text`, if that is no longer."""
     recall = f"recall {key} for the original" if key else ""
@@ -154,7 +146,7 @@ def _shortest(
     if whole == text or count_text(whole) >= count_text(text):
         whole = text
         if fits(text, budget) or not filtered.ranks:
-            filtered = Filtered(text)
+            filtered = Fitted(text)
     if budget is None or fits(whole, budget):
         return Fitted(whole, filtered.left_out)
 

@@ -6,10 +6,10 @@ from typing import Literal, get_args
 
 from compactdiff.context.errors import InputError
 from compactdiff.curate.code.languages import detect_language
+from compactdiff.curate.content.grid import is_delimited
+from compactdiff.curate.content.logs import is_log
+from compactdiff.curate.content.office import archive_kind
 from compactdiff.curate.files import File
-from compactdiff.curate.grid import is_delimited
-from compactdiff.curate.log_lines import is_log
-from compactdiff.curate.readers.archives import archive_kind
 
 TextKind = Literal["html", "json", "csv", "log", "document", "code", "diff", "text"]
 BinaryKind = Literal["pdf", "docx", "xlsx", "image", "zip"]
@@ -85,18 +85,17 @@ def text_kind(text: str, name: str | None) -> TextKind:
     return "document" if len(_PAGE_BREAK.findall(sample)) > 1 else "text"
 
 
-def check_kind(kind: str | None) -> None:
-    if kind is not None and kind not in get_args(TextKind):
-        raise InputError(f"{kind!r} is not a kind of text; choose from: {', '.join(get_args(TextKind))}")
+def check_choice(given: str, choices: object, what: str) -> None:
+    if given not in get_args(choices):
+        raise InputError(f"{given!r} is not {what}; choose from: {', '.join(get_args(choices))}")
 
 
 def could_be_edited(text: str, kind: str, name: str | None) -> bool:
     """Whether it may be a file as it stands on disk, which an edit would have to quote exactly."""
     if "://" in (name or ""):
         return False
-    return kind in ("html", "csv", "document") or (
-        kind == "json" and "\n " in text[:_SAMPLE].replace("\t", " ")
-    )
+    is_laid_out = kind == "json" and "\n " in text[:_SAMPLE].replace("\t", " ")
+    return is_laid_out or kind in ("html", "csv", "document")
 
 
 def _is_log_in_brackets(sample: str) -> bool:

@@ -1,7 +1,7 @@
 """`peek`: a card for a file, then only the part that is asked for."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from compactdiff.audit.privacy import Mask
@@ -11,24 +11,32 @@ from compactdiff.context.ids import original_id
 from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import Fitted, check_budget, fit, fits
+from compactdiff.curate.content.base import Piece, Reader, Span, parse_spans
+from compactdiff.curate.content.documents import PdfReader
+from compactdiff.curate.content.images import ImageReader, crop
+from compactdiff.curate.content.json_data import JsonReader
+from compactdiff.curate.content.logs import LogReader
+from compactdiff.curate.content.office import ArchiveReader, docx_markdown
+from compactdiff.curate.content.pages import PageReader
+from compactdiff.curate.content.tables import CsvReader, SheetReader
+from compactdiff.curate.content.text import CodeReader, TextReader
 from compactdiff.curate.files import File
-from compactdiff.curate.kinds import TextKind, binary_kind, check_kind, text_kind
-from compactdiff.curate.readers import images
-from compactdiff.curate.readers.archives import ArchiveReader
-from compactdiff.curate.readers.base import Piece, Reader, Span, parse_spans
-from compactdiff.curate.readers.json_data import JsonReader
-from compactdiff.curate.readers.logs import LogReader
-from compactdiff.curate.readers.pdf import PdfReader
-from compactdiff.curate.readers.tables import CsvReader, SheetReader
-from compactdiff.curate.readers.text import CodeReader, PageReader, TextReader
-from compactdiff.curate.readers.word import docx_markdown
-from compactdiff.curate.result import Result, warning_lines
+from compactdiff.curate.kinds import TextKind, binary_kind, check_choice, text_kind
+from compactdiff.curate.result import Fitted, Result, check_budget, fit, fits, warning_lines
 from compactdiff.store import StoreOrPlace, open_store
 
 DEFAULT_BUDGET = 4000
-_IMAGE_OPTIONS = ("region", "size")
-_PAGE_PIXELS = 3000
+_READERS: dict[str, type[Reader]] = {
+    "code": CodeReader,
+    "csv": CsvReader,
+    "html": PageReader,
+    "image": ImageReader,
+    "json": JsonReader,
+    "log": LogReader,
+    "pdf": PdfReader,
+    "xlsx": SheetReader,
+    "zip": ArchiveReader,
+}
 
 
 def peek(
@@ -55,7 +63,7 @@ def peek(
     an image or a PDF page, which gives `Result.image`, at most `size` pixels a side.
     """
     check_budget(budget)
-    check_kind(kind)
+    check_choice(kind or "text", TextKind, "a kind of text")
     file = File.of(source, name, encoding) if isinstance(source, bytes) else File.at(Path(source), encoding)
     file.name = name or file.name
     found = kind or binary_kind(file) or text_kind(file.opening, file.name)
@@ -64,23 +72,21 @@ def peek(
     asked = {option: str(value) for option, value in given.items() if value not in (None, "")}
     if masking == "none" and not asked:
         masking = "secrets"
-    reader = None if found == "image" else reader_for(file, found, asked.get("sheet"), masking)
-    options = reader.options if reader else _IMAGE_OPTIONS
-    _check_options(asked, options, f"{file.name} is {found}")
+    reader, mask = _reader(file, found, masking, asked.get("sheet")), Mask(masking)
+    _check_options(asked, reader.options, f"{file.name} is {found}")
 
     image = None
     if not asked:
-        structure = reader.card() if reader else images.image_card(file)
-        shown = _card(file, file.id, found, list(map(Mask(masking), structure)), options, budget)
-    elif reader is None or (isinstance(reader, PdfReader) and asked.keys() & {"region", "size"}):
-        image, about = _picture(file, reader, asked.get("pages", "1"), asked.get("region"), size)
+        shown = _card(file, file.id, found, list(map(mask, reader.card())), reader.options, budget)
+    elif "size" in reader.options and asked.keys() & {"region", "size"}:
+        image, about = crop(reader, asked.get("pages", "1"), asked.get("region", "all"), size)
         shown = fit(about, budget)
     elif summary:
-        overview = Mask(masking)(reader.summary(budget))
+        overview = mask(reader.summary(budget))
         shown = fit("\n".join([*warning_lines(file.warnings.values()), overview]), budget)
     else:
-        shown = _load(reader, asked, budget, Mask(masking))
-    text = Mask(masking)(shown.text)
+        shown = _load(reader, asked, budget, mask)
+    text = mask(shown.text)
     if text != shown.text:
         text = fit(text, budget).text
     warnings = tuple(file.warnings.values())
@@ -103,18 +109,16 @@ def card(
     file = File.of(text, name)
     kind = text_kind(text, name)
     try:
-        reader = reader_for(file, kind, None, "secrets")
+        reader = _reader(file, kind, "secrets")
         structure = reader.card()
     except InputError:  # Whatever a tool gave back still has lines.
-        reader = reader_for(file, "text", None, "secrets")
+        reader = TextReader(file, "secrets")
         structure = reader.card()
     if store:
         open_store(Settings(), store).save(conversation, [message], reason="peek")
     key = original_id(message)
-    shown = _card(file, key, kind, structure, reader.options, budget)
-    return Result(
-        shown.text, kind, count_text(text), count_text(shown.text), shown.left_out, key if store else None
-    )
+    shown, left_out, _ = _card(file, key, kind, structure, reader.options, budget)
+    return Result(shown, kind, count_text(text), count_text(shown), left_out, key if store else None)
 
 
 def _check_options(asked: dict[str, str], options: tuple[str, ...], subject: str) -> None:
@@ -147,22 +151,6 @@ def _size(size: float) -> str:
     return f"{size / 1000**unit:.1f} {' kMG'[unit]}B"
 
 
-def _picture(
-    file: File, reader: Reader | None, page: str, region: str | None, size: int | None
-) -> tuple[bytes, str]:
-    if size is not None and size < 1:
-        raise InputError(f"a size of {size} shows nothing; give the longest side in pixels")
-    if isinstance(reader, PdfReader):
-        span, *others = parse_spans(page, "pages")
-        if others or span.last > span.first:
-            raise InputError("a picture shows one page; give one, as in pages=3")
-        image, scale = reader.picture(span.first, _PAGE_PIXELS)
-    else:
-        image, scale = images.load_image(file), 1
-    photo = file.start.startswith(b"\xff\xd8")
-    return images.crop(image, region, size or images.DEFAULT_SIZE, scale=scale, photo=photo)
-
-
 def _load(reader: Reader, asked: dict[str, str], budget: int | None, mask: Mask) -> Fitted:
     keyword = asked.get("keyword")
     unit = next((unit for unit in ("pages", "lines", "rows") if unit in asked), "")
@@ -176,45 +164,23 @@ def _load(reader: Reader, asked: dict[str, str], budget: int | None, mask: Mask)
             for place, span in enumerate(spans)
             for piece in read(span, keyword)
         )
-    return gather(pieces, budget, mask) or fit(
-        f"Nothing matches {keyword!r}." if keyword else "It is empty.", budget
-    )
+    nothing = f"Nothing matches {keyword!r}." if keyword else "It is empty."
+    return _gather(pieces, budget, mask) or fit(nothing, budget)
 
 
 def _rest(spans: list[Span]) -> str:
     """What follows "57-" in a range that goes on from the first span."""
-    ends = ["" if span.last == Span().last else str(span.last) for span in spans]
-    return ",".join(
-        [ends[0], *(f"{span.first}-{end}" for span, end in zip(spans[1:], ends[1:], strict=True))]
-    )
+    ranges = (f"{first}-{'' if last == Span().last else last}" for first, last in spans)
+    return ",".join(ranges).partition("-")[2]
 
 
-# Which reader reads which kind.
-
-_READERS: dict[str, type[Reader]] = {
-    "code": CodeReader,
-    "csv": CsvReader,
-    "html": PageReader,
-    "json": JsonReader,
-    "log": LogReader,
-    "pdf": PdfReader,
-    "zip": ArchiveReader,
-}
+def _reader(file: File, kind: str, masking: Masking, sheet: str | None = None) -> Reader:
+    source = File.of(docx_markdown(file), file.name) if kind == "docx" else file
+    return _READERS.get(kind, TextReader)(source, masking, sheet)
 
 
-def reader_for(file: File, kind: str, sheet: str | None, masking: Masking) -> Reader:
-    if kind == "xlsx":
-        return SheetReader(file, sheet, masking)
-    if kind == "docx":
-        file = File.of(docx_markdown(file), file.name)
-    return _READERS.get(kind, TextReader)(file, masking)
-
-
-# Take as many whole pieces of a file as a budget holds, and say where to go on from.
-
-
-def gather(pieces: Iterable[Piece], budget: int | None, mask: Callable[[str], str]) -> Fitted | None:
-    """None if there are no pieces. The rest of the file is not read."""
+def _gather(pieces: Iterable[Piece], budget: int | None, mask: Mask) -> Fitted | None:
+    """As many whole pieces as the budget holds, if there are any, and where to go on. No more is read."""
     taken: list[Piece] = []
     spent, next_check = 0, budget
     for piece in pieces:

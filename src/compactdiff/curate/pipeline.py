@@ -7,10 +7,9 @@ from contextlib import suppress
 from compactdiff.context.errors import CompactdiffError
 from compactdiff.context.message import ToolCall
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import fit, fit_ranked
 from compactdiff.curate.filtering import filter_text
 from compactdiff.curate.peeking import card
-from compactdiff.curate.result import Result
+from compactdiff.curate.result import Result, fit, fit_ranked
 
 _OWN_TOOL = re.compile(r"(?:.*compactdiff\W*_*)?(?:filter|select|peek)")
 """An MCP client puts the server's name in front."""
@@ -69,6 +68,5 @@ def _excerpt(text: str, filtered: Result, budget: int) -> str:
         with suppress(CompactdiffError):
             return filter_text(text, budget=budget, masking="none").text
     lines = filtered.text.rstrip().split("\n")
-    return fit_ranked(
-        lines, [-min(place, 2 * (len(lines) - 1 - place)) for place in range(len(lines))], budget
-    ).text
+    ranks = [-min(place, 2 * (len(lines) - 1 - place)) for place in range(len(lines))]
+    return fit_ranked(lines, ranks, budget).text

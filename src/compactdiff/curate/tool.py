@@ -13,7 +13,7 @@ from compactdiff.audit.privacy import Mask
 from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.offered_tool import OfferedTool
 from compactdiff.context.text import shorten
-from compactdiff.curate.budget import fit
+from compactdiff.curate.result import fit
 
 LEAST_BUDGET = 100
 """Less leaves no room beside the line that says what was left out."""

@@ -14,12 +14,11 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.ids import ID_PATTERN
 from compactdiff.context.text import well_formed
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import fit
 from compactdiff.curate.code.selection import select
+from compactdiff.curate.content.base import HtmlMode
 from compactdiff.curate.filtering import filter_text
-from compactdiff.curate.filters.request import HtmlMode
 from compactdiff.curate.peeking import DEFAULT_BUDGET, peek
-from compactdiff.curate.result import Result, unsaid_warnings, warning_lines
+from compactdiff.curate.result import Result, fit, unsaid_warnings, warning_lines
 from compactdiff.curate.roots import Location, Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
 from compactdiff.store import StoreOrPlace, open_store

@@ -7,13 +7,12 @@ from math import fsum
 from typing import NamedTuple
 
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import Fitted, check_budget, fit, fits
 from compactdiff.curate.code.index import Outline, with_index
 from compactdiff.curate.code.languages import language_of_file
 from compactdiff.curate.code.standing import standing
 from compactdiff.curate.code.syntax import Definition, outline_line
 from compactdiff.curate.code.terms import module_path, parts
-from compactdiff.curate.result import Result, counted
+from compactdiff.curate.result import Fitted, Result, check_budget, counted, fit, fits
 from compactdiff.curate.roots import Location
 
 _NOTHING = "[no definitions in Python, JavaScript, TypeScript, Go, Rust or Java]"
@@ -43,7 +42,7 @@ def repository_map(folder: Location = ".", *, budget: int = 2000) -> Result:
     number = min(len(entries), budget)
     if not fits(cut(number).text, budget):
         number = bisect_left(range(1, number), True, key=lambda some: not fits(cut(some).text, budget))
-    text, left_out = cut(number)
+    text, left_out, _ = cut(number)
     text = fit(text, budget).text
     return Result(text, "code", None, count_text(text), (*left_out, *skipped))
 

@@ -10,13 +10,12 @@ from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import find_secrets
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import check_budget, fit, fits
 from compactdiff.curate.code.files import SkippedFileError, read_source
 from compactdiff.curate.code.index import with_index
 from compactdiff.curate.code.ranking import Clue, Hit, check_query, rank
 from compactdiff.curate.code.snippets import Snippet, cut_snippet
 from compactdiff.curate.code.subagent import explore, named_model
-from compactdiff.curate.result import Result, counted
+from compactdiff.curate.result import Result, check_budget, counted, fit, fits
 from compactdiff.curate.roots import Location, existing_folder
 from compactdiff.models.local import LocalModels
 

@@ -6,9 +6,9 @@ from functools import cache
 from msgspec import Struct
 
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import fits
 from compactdiff.curate.code.ranking import Clue, Hit
 from compactdiff.curate.code.terms import terms
+from compactdiff.curate.result import fits
 
 _SIGNATURE_SHARE = 0.4
 """What showing a definition's signature is worth, as a share of the whole query."""

@@ -21,7 +21,7 @@ from compactdiff.context.report import Report
 from compactdiff.context.session import Session
 from compactdiff.context.text import fenced
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.budget import fit, fits
+from compactdiff.curate.result import fit, fits
 from compactdiff.curate.roots import Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
 from compactdiff.formats.discovery import newest_session, project_logs, session_by_id

@@ -4,32 +4,51 @@ import re
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import partial
+from html import unescape
 from itertools import chain, islice
 from typing import Any
 
 from compactdiff.context.text import one_line, well_formed
-from compactdiff.curate.cuts import shortened
-from compactdiff.curate.extras import library
-from compactdiff.curate.filters.request import Filtered, Request
+from compactdiff.curate import library
+from compactdiff.curate.content.base import Request
+from compactdiff.curate.content.text import TextReader
+from compactdiff.curate.cuts import preview, shortened
+from compactdiff.curate.result import Fitted
 
 _FEATURE = "reading HTML"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _EMPHASIS = ("b", "strong", "i", "em", "u", "mark")
 _CODE_OR_ESCAPE = re.compile(r"^```.*?^```|`[^`\n]*`|\\([_*\[\]<>#~])", re.MULTILINE | re.DOTALL)
 _BLOCKS = ("p", "div", "li", "tr", "br", "h1", "h2", "h3", "h4", "pre", "dt", "dd", "section")
+_TITLE = re.compile(r"<(title|h[12])\b[^<>]*+>(?:\s*+<[^<>/]*+>)*+([^<]++)", re.IGNORECASE)
+_TITLES_SHOWN = 8
 
 
-def filter_page(text: str, request: Request) -> Filtered:
+class PageReader(TextReader):
+    """Lines are those of the source; the summary is the main text."""
+
+    def structure(self) -> list[str]:
+        titles = _TITLE.findall(self.whole or self.file.opening)
+        lines = (f"{tag.lower()}: {preview(unescape(text), 100)}" for tag, text in titles if text.strip())
+        return list(dict.fromkeys(lines))[:_TITLES_SHOWN]
+
+    def summary(self, budget: int | None) -> str:
+        whole = self.whole
+        return filter_page(whole, Request(self.file.name)).text if whole else super().summary(budget)
+
+
+def filter_page(text: str, request: Request) -> Fitted:
     page = _parse(text)
     if page is None:
-        return Filtered("", ("markup",))
+        return Fitted("", ("markup",))
     if request.html == "tree":
-        return Filtered(_accessibility_tree(page), ("markup, scripts and hidden elements",))
+        title = one_line(page.findtext(".//title") or "")
+        lines = [f'page "{title}"' if title else "page", *_Tree(page).content(page, "  ")]
+        return Fitted("\n".join(lines), ("markup, scripts and hidden elements",))
     links = request.html == "links"
-    markdown = _main_text(page, links) or _all_text(page)
-    return Filtered(
-        markdown, (f"markup, {'' if links else 'link targets, '}navigation and other boilerplate",)
-    )
+    left_out = f"markup, {'' if links else 'link targets, '}navigation and other boilerplate"
+    return Fitted(_main_text(page, links) or _all_text(page), (left_out,))
 
 
 def _parse(text: str) -> Any:
@@ -75,17 +94,9 @@ def _main_text(page: Any, links: bool) -> str:
     _mark_as_content(page)
     _unlink_headings(page)
     library("lxml.etree", _FEATURE).strip_tags(page, *_EMPHASIS)
-    strict, generous = (
-        trafilatura.extract(
-            deepcopy(page),
-            output_format="markdown",
-            include_comments=False,
-            include_links=links,
-            favor_precision=precise,
-        )
-        or ""
-        for precise in (True, False)
-    )
+    options = {"output_format": "markdown", "include_comments": False, "include_links": links}
+    extract = partial(trafilatura.extract, **options)
+    strict, generous = (extract(deepcopy(page), favor_precision=precise) or "" for precise in (True, False))
     # The strict pass has no second try when it misses the article, and then finds far less.
     markdown = strict if len(strict) >= 0.55 * len(generous) else generous
     # A model does not render Markdown, and `max\_size` is not a name that it could use.
@@ -162,11 +173,6 @@ _VALUES = ("id", "name", "href", "action", "value", "aria-expanded", "aria-check
 _STATES = ("checked", "selected", "disabled", "required", "readonly")
 
 
-def _accessibility_tree(page: Any) -> str:
-    title = one_line(page.findtext(".//title") or "")
-    return "\n".join([f'page "{title}"' if title else "page", *_Tree(page).content(page, "  ")])
-
-
 class _Tree:
     def __init__(self, page: Any) -> None:
         self._by_id = {element.get("id"): element for element in page.xpath("//*[@id]")}
@@ -207,9 +213,8 @@ class _Tree:
             yield from inner
 
     def _name(self, element: Any, role: str) -> str:
-        labels = [
-            self._by_id[key] for key in element.get("aria-labelledby", "").split() if key in self._by_id
-        ]
+        keys = element.get("aria-labelledby", "").split()
+        labels = [self._by_id[key] for key in keys if key in self._by_id]
         labels += [self._labels[element]] if element in self._labels else []
         said = (text for label in labels for text in label.xpath(".//text()[not(ancestor::select)]"))
         candidates = [element.get("aria-label"), " ".join(said)]

@@ -1,27 +1,29 @@
-"""Text of any size, by line or by character, with the shape of a document, source file or page."""
+"""Text of any size, by line or by character, with the shape of a document or a source file."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from itertools import chain, islice, pairwise
+from typing import ClassVar, NamedTuple, TypeVar
 
 from compactdiff.context.errors import InputError, MissingExtraError
 from compactdiff.context.text import lowered
-from compactdiff.curate.cuts import Uncut, preview, uncut_blocks
-from compactdiff.curate.filters.code import outline_of
-from compactdiff.curate.filters.pages import filter_page
-from compactdiff.curate.filters.request import Request
-from compactdiff.curate.readers.base import Piece, Reader, Span, parse_spans
-from compactdiff.curate.result import counted
+from compactdiff.curate.code.languages import detect_language
+from compactdiff.curate.code.syntax import outline
+from compactdiff.curate.content.base import Piece, Reader, Request, Span, parse_spans
+from compactdiff.curate.cuts import REACH, Uncut, preview
+from compactdiff.curate.result import Fitted, counted, first_few
 
 LARGEST_PARSED = 8 * 1024**2
 """Characters. Parsed, a text takes ten to twenty times its size."""
 
 _SEGMENT = 400
-_HEADINGS_SHOWN = 15
+_HEADINGS_SHOWN, _DEFINITIONS_SHOWN = 15, 12
+_Item = TypeVar("_Item")
+_HEADING = re.compile(r"#{1,6} \S")
+_SENTENCES = re.compile(r".{30,}?(?:[.!?](?= )|[。！？])")
+_LEAD = 200
 
 
 class Line(NamedTuple):
@@ -39,7 +41,7 @@ class Line(NamedTuple):
 
 
 class TextReader(Reader):
-    options: tuple[str, ...] = ("lines", "region", "keyword", "summary")
+    options: ClassVar[tuple[str, ...]] = ("lines", "region", "keyword", "summary")
 
     @cached_property
     def whole(self) -> str | None:
@@ -115,11 +117,11 @@ class TextReader(Reader):
             raise self.past_the_end(total)
 
     def _blocks(self) -> Iterator[tuple[int, Uncut]]:
-        """Each with the number of characters before it."""
-        offset = 0
-        for block in uncut_blocks(self.file.blocks(), self.masking):
-            yield offset, block
-            offset += len(block.text)
+        """Each with the number of characters before it. Only one that a part is taken from is searched."""
+        offset, before = 0, ""
+        for text, following in pairwise(chain(self.file.blocks(), [""])):
+            yield offset, Uncut(text, self.masking, before, following[:REACH])
+            offset, before = offset + len(text), (before + text[-REACH:])[-REACH:]
 
 
 def _segments(line: Line) -> Iterator[Piece]:
@@ -141,14 +143,6 @@ def _excerpts(line: Line, wanted: str) -> Iterator[Piece]:
         place = line.offset + start + 1
         yield Piece(f"{line.number}\t[from character {place}] {line.part(start, end)}", f"region={place}-")
         end -= len(wanted)
-
-
-# The shape of a document: its headings, and how its parts begin.
-
-_Item = TypeVar("_Item")
-_HEADING = re.compile(r"#{1,6} \S")
-_SENTENCES = re.compile(r".{30,}?(?:[.!?](?= )|[。！？])")
-_LEAD = 200
 
 
 def _headings(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -173,21 +167,16 @@ def _section_leads(text: str, most: int | None) -> str:
     starts = [number for number, _ in _headings(lines)]
     if len(starts) < 2:
         apart = "\n\n" in text
-        starts = [
-            n
-            for n, line in enumerate(lines, 1)
-            if line.strip() and not (apart and n > 1 and lines[n - 2].strip())
-        ]
+        follows_text = [False, *(apart and bool(line.strip()) for line in lines)]
+        starts = [n for n, line in enumerate(lines, 1) if line.strip() and not follows_text[n - 1]]
+    sections = list(pairwise([*starts, len(lines) + 1]))
     leads = []
-    for start, end in evenly(
-        list(zip(starts, [*starts[1:], len(lines) + 1], strict=False)), most or len(starts)
-    ):
+    for start, end in evenly(sections, most or len(starts)):
         first, *rest = lines[start - 1 : min(end - 1, start + 10)]
-        said = (
-            f"{preview(first, 100)} | {lead(' '.join(rest))}"
-            if _HEADING.match(first)
-            else lead(" ".join([first, *rest]))
-        )
+        if _HEADING.match(first):
+            said = f"{preview(first, 100)} | {lead(' '.join(rest))}"
+        else:
+            said = lead(" ".join([first, *rest]))
         leads.append(f"{start}: {said.removesuffix(' | ')}")
     return "\n".join(leads)
 
@@ -199,45 +188,29 @@ def evenly(items: Sequence[_Item], most: int) -> list[_Item]:
     return [items[place * (len(items) - 1) // max(most - 1, 1)] for place in range(most)]
 
 
-# Source files, whose structure is their outline.
-
-_DEFINITIONS_SHOWN = 12
-
-
 class CodeReader(TextReader):
+    """A source file, whose structure is its outline."""
+
     @cached_property
     def _outline(self) -> str:
         with suppress(MissingExtraError):  # Its first lines make a card too.
-            return outline_of(self.whole or "", self.file.name)
+            return _outline_of(self.whole or "", self.file.name)
         return ""
 
     def structure(self) -> list[str]:
         top = [preview(line, 100) for line in self._outline.splitlines() if not line.startswith(" ")]
-        more = len(top) - _DEFINITIONS_SHOWN
-        return (
-            top[:_DEFINITIONS_SHOWN] + [f"and {counted(more, 'more definition')}"] * (more > 0)
-            or super().structure()
-        )
+        return first_few(top, _DEFINITIONS_SHOWN, "definition") or super().structure()
 
     def summary(self, budget: int | None) -> str:
         return self._outline or super().summary(budget)
 
 
-# HTML files. Lines are those of the source; the summary is the main text.
+def filter_code(text: str, request: Request) -> Fitted:
+    signatures = _outline_of(text, request.name) if request.outline else ""
+    return Fitted(signatures, ("everything but the signatures",)) if signatures else Fitted(text)
 
-_TITLE = re.compile(r"<(title|h[12])\b[^<>]*+>(?:\s*+<[^<>/]*+>)*+([^<]++)", re.IGNORECASE)
-_TITLES_SHOWN = 8
 
-
-class PageReader(TextReader):
-    def structure(self) -> list[str]:
-        titles = _TITLE.findall(self.whole or self.file.opening)
-        lines = (
-            f"{tag.lower()}: {preview(html.unescape(text), 100)}" for tag, text in titles if text.strip()
-        )
-        return list(dict.fromkeys(lines))[:_TITLES_SHOWN]
-
-    def summary(self, budget: int | None) -> str:
-        return (
-            filter_page(self.whole, Request(self.file.name)).text if self.whole else super().summary(budget)
-        )
+def _outline_of(text: str, name: str) -> str:
+    """Empty if the language has no grammar, or the text defines nothing."""
+    language = detect_language(name, text)
+    return outline(text, language) if language else ""

@@ -5,15 +5,21 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import chain, islice
 from typing import NamedTuple
 
-from compactdiff.curate.columns import decimal_in, is_date, is_missing, labels_secrets, masked_cell, numbers
+from compactdiff.curate.content.columns import (
+    decimal_in,
+    is_date,
+    is_missing,
+    labels_secrets,
+    masked_cell,
+    numbers,
+)
 from compactdiff.curate.files import File
-
-# Rows of cells as people save them: perhaps a title, blank rows and margins, then a header, then data.
 
 _SAMPLE = 100
 
@@ -33,6 +39,7 @@ class Grid:
         sample = list(islice(self._filled_rows(), _SAMPLE))
         place = _header_place(sample)
         if warnings is not None and self._name_the_row_names(place):
+            warnings["header"] = "the header is one cell short, so the first column is taken for row names"
             sample[place].insert(0, "")
         self.titles = [" ".join(filter(None, row)) for row in sample[:place]]
         table = sample[place:] or [[]]
@@ -43,9 +50,7 @@ class Grid:
         units = table[1] if self.has_header and len(table) > 2 and _is_units(table[1], table[2:]) else []
         self._skipped = place + self.has_header + bool(units)
         self.header = _names(table[0] if self.has_header else [], max(map(len, table)))
-        self.units = {
-            name: unit for name, unit in zip(self.header, units, strict=False) if not is_missing(unit)
-        }
+        self.units = {self.header[at]: unit for at, unit in enumerate(units) if not is_missing(unit)}
         self.decimal = decimal_in(chain(*table[self.has_header :]), decimal)
         self._width = len(table[0]) if self.has_header else len(self.header)
 
@@ -66,10 +71,7 @@ class Grid:
         labels = {place: name for place, name in enumerate(self.header, self._margin) if labels_secrets(name)}
 
         def masked(row: Sequence[str]) -> list[str]:
-            return [
-                masked_cell(labels[place], cell) if place in labels else cell
-                for place, cell in enumerate(row)
-            ]
+            return [masked_cell(labels[at], cell) if at in labels else cell for at, cell in enumerate(row)]
 
         if labels:
             read = self.read
@@ -88,10 +90,6 @@ class Grid:
         if len(names) < len(rows) or max(map(len, rows)) <= len(header) or any(map(_is_figure, header)):
             return False
         self.read = lambda: (["", *row] if at == line else row for at, row in enumerate(read()))
-        if self._warnings is not None:
-            self._warnings["header"] = (
-                "the header is one cell short, so the first column is taken for row names"
-            )
         return True
 
     def _filled_rows(self) -> Iterator[list[str]]:
@@ -217,19 +215,15 @@ def is_delimited(sample: str) -> bool:
 def csv_grid(file: File, warnings: dict[str, str]) -> tuple[Grid, Dialect]:
     dialect = _dialect_of(file.opening, warnings)
     skipped = 1 if _DECLARED.match(file.opening) else 0
-    grid = Grid(
-        lambda: _records(islice(file.lines(), skipped, None), dialect, warnings, skipped),
-        warnings,
-        "," if dialect.delimiter == ";" else ".",
-    )
-    return grid, dialect
+    decimal = "," if dialect.delimiter == ";" else "."
+    return Grid(lambda: _records(file.lines(), dialect, warnings, skipped), warnings, decimal), dialect
 
 
 def _records(
-    lines: Iterable[str], dialect: Dialect, warnings: dict[str, str], done: int
+    lines: Iterable[str], dialect: Dialect, warnings: dict[str, str], done: int = 0
 ) -> Iterator[list[str]]:
-    """A quotation mark that opens no proper cell is read as text, and takes no other row with it."""
-    lines = iter(lines)
+    """After `done` lines. A quotation mark that opens no proper cell is text, and takes no other row."""
+    lines = islice(lines, done, None)
     taken: list[str] = []
     returned: list[str] = []
 
@@ -239,10 +233,9 @@ def _records(
         return line
 
     while True:
-        try:
-            for row in csv.reader(
-                iter(next_line, None), strict=True, skipinitialspace=True, **dialect._asdict()
-            ):
+        reader = csv.reader(iter(next_line, None), strict=True, skipinitialspace=True, **dialect._asdict())
+        with suppress(csv.Error):
+            for row in reader:
                 if len(taken) > 1 and _are_rows(taken, len(row), dialect):
                     break
                 done += len(taken)
@@ -250,13 +243,10 @@ def _records(
                 yield row
             else:
                 return
-        except csv.Error:
-            pass
         done += 1
         if len(taken) > 1 or taken[0].count(dialect.quotechar) % 2:
-            warnings.setdefault(
-                "quote", f"line {done:,} has an unclosed quotation mark, which is read as text"
-            )
+            warning = f"line {done:,} has an unclosed quotation mark, which is read as text"
+            warnings.setdefault("quote", warning)
         yield _cells(taken[0], dialect)
         returned += reversed(taken[1:])
         taken.clear()
@@ -290,9 +280,8 @@ def _sniffed(sample: str, delimiter: str) -> Dialect | None:
 
 
 def _rows(sample: str, dialect: Dialect) -> list[list[str]]:
-    return list(
-        islice(filter(None, _records(io.StringIO(sample, newline=None), dialect, {}, 0)), _SAMPLE_ROWS)
-    )
+    records = _records(io.StringIO(sample, newline=None), dialect, {})
+    return list(islice(filter(None, records), _SAMPLE_ROWS))
 
 
 def _regularity(sample: str, dialect: Dialect) -> float:

@@ -9,12 +9,10 @@ from typing import Any
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import shorten
-from compactdiff.curate.budget import fits
-from compactdiff.curate.columns import Decimal, is_id_name
-from compactdiff.curate.filters.request import Filtered, Request
-from compactdiff.curate.filters.rows import Rows
-from compactdiff.curate.json_values import Written, cell, children, parse, write
-from compactdiff.curate.result import counted
+from compactdiff.curate.content.base import Request
+from compactdiff.curate.content.columns import Decimal, Rows, is_id_name
+from compactdiff.curate.content.json_data import Written, cell, children, parse, write
+from compactdiff.curate.result import Fitted, counted, fits
 
 _FULLEST_SPARSE = 0.3
 """Records that fill less of a table than this are not alike enough to share columns."""
@@ -23,19 +21,19 @@ _SHORT = 4
 _SHORTEST_STRING = 100
 
 
-def filter_json(text: str, request: Request) -> Filtered:
+def filter_json(text: str, request: Request) -> Fitted:
     value = parse(text, request.name)
     left_out = []
     if request.fields:
         value = _select_fields(value, request.fields, request.name)
         left_out.append(f"fields other than {', '.join(request.fields)} and ids")
-    pruner = Pruner(request)
+    pruner = _Pruner(request)
     tree = _with_arrays(pruner.prune(value), request.query)
     for writer in _writers(request):
         written = writer.write(tree)
         if fits(written, request.budget):
             break
-    return Filtered(str(written), (*left_out, *pruner.left_out, *writer.left_out))
+    return Fitted(str(written), (*left_out, *pruner.left_out, *writer.left_out))
 
 
 class _Array:
@@ -66,9 +64,8 @@ class _Array:
     @cached_property
     def rows(self) -> Rows:
         columns = self.columns or {"": self._items}
-        return Rows(
-            {name: list(map(cell, values)) for name, values in columns.items()}, self._query, Decimal()
-        )
+        texts = {name: list(map(cell, values)) for name, values in columns.items()}
+        return Rows(texts, self._query, Decimal())
 
     @cached_property
     def can_be_sampled(self) -> bool:
@@ -111,11 +108,8 @@ class _Writer:
     @property
     def left_out(self) -> Iterator[str]:
         if self.hidden:
-            yield (
-                counted(self.hidden, "ordinary row")
-                if self.ids
-                else f"{counted(self.hidden, 'row')} with their ids"
-            )
+            rows = counted(self.hidden, "ordinary row" if self.ids else "row")
+            yield rows if self.ids else f"{rows} with their ids"
         if self.shortened:
             yield f"the ends of {counted(self.shortened, 'long string')}"
 
@@ -182,7 +176,7 @@ _ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?(?=.{0,200}\d)[A-Za-z0-9+/\n]
 _NAMES_SHOWN = 6
 
 
-class Pruner:
+class _Pruner:
     """Keeps count of what it takes out. Ids, errors and the way to the next page always stay."""
 
     def __init__(self, request: Request) -> None:

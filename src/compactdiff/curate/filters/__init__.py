@@ -1,1 +1,0 @@
-"""One filter for each type of input."""

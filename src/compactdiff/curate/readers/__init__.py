@@ -1,1 +1,0 @@
-"""One reader for each type of file: its card, its parts and its summary."""
