@@ -6,14 +6,15 @@ from functools import lru_cache
 from compactdiff.audit.crossing import Crossing
 from compactdiff.context.fact import Fact
 from compactdiff.context.report import Cause
+from compactdiff.context.text import deferred
 
-_POINTS_TO_A_COPY = re.compile(
+_POINTS_TO_A_COPY = deferred(
     r"\b(?:saved|stored|written|offloaded|archived|available)\b[^\n]{0,80}?[\w.~-]*/[\w.-]"
     r"|\brecall\b[^\n]{0,20}\bid\b|(?:保存|存储|转存)[到在至于][^\n]{0,20}/",
     re.IGNORECASE,
 )
 _OPENING, _ENDING = 500, 80
-_FRAMING = re.compile(r"\\[nrt]|&#?\w{2,5};|[\W_]")
+_FRAMING = deferred(r"\\[nrt]|&#?\w{2,5};|[\W_]")
 
 
 def cause_of_loss(fact: Fact, holders: tuple[int, ...], crossing: Crossing) -> Cause | None:

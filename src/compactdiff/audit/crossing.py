@@ -12,16 +12,17 @@ from compactdiff.context.fact import LIKELY
 from compactdiff.context.message import Message
 from compactdiff.context.report import Status
 from compactdiff.context.session import Compaction, CompactionKind
+from compactdiff.context.text import deferred
 from compactdiff.facts.ranker import chances
 from compactdiff.text.sentences import sentences
 
-_NAMES_A_SUMMARY = re.compile(
+_NAMES_A_SUMMARY = deferred(
     r"summar(?:y|ies|i[sz]ed|i[sz]e\b)|compact(?:ed|ion)|state_snapshot|\brecap\b|hand-?off"
     r"|(?:previous|earlier|prior) (?:conversation|context|messages)|摘要|总结|概要|压缩|此前的?对话",
     re.IGNORECASE,
 )
 _HANDOFF = "[compactdiff handoff v"
-_FOLDER = re.compile(r"^\$ROOT (?:is|即) (.+)", re.MULTILINE)
+_FOLDER = deferred(r"^\$ROOT (?:is|即) (.+)", re.MULTILINE)
 _OPENING = 200
 _SUMMARY_SIZED = 300  # Longer than nearly every typed request.
 _LEAST_GROWTH = 20

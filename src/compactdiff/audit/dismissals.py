@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,14 +16,15 @@ from compactdiff.config.loading import home_folder, private_folder
 from compactdiff.context.errors import InputError
 from compactdiff.context.fact import Fact, FactKind
 from compactdiff.context.report import JudgedFact
+from compactdiff.context.text import deferred
 from compactdiff.formats.discovery import repository_of
 from compactdiff.formats.writing import write_whole
 from compactdiff.text.quotations import find_quotation
 from compactdiff.text.records import GAP
 
 _STOPS = r"\n.,;:!?。，；：！？…"
-_OPENS = re.compile(rf"(?:^|[{_STOPS}])[\W_]*$")
-_CLOSES = re.compile(rf"[^\w{_STOPS}]*(?:$|[{_STOPS}](?![a-zA-Z0-9]))")
+_OPENS = deferred(rf"(?:^|[{_STOPS}])[\W_]*$")
+_CLOSES = deferred(rf"[^\w{_STOPS}]*(?:$|[{_STOPS}](?![a-zA-Z0-9]))")
 _REACH = 20
 
 _log = logging.getLogger("compactdiff")

@@ -9,6 +9,7 @@ from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.turns import opening
 from compactdiff.audit.verdicts import Candidate, qualified
 from compactdiff.context.fact import Fact, InHand, Judgement
+from compactdiff.context.text import deferred
 from compactdiff.facts.reading import Reading, Said
 from compactdiff.facts.state import Item
 from compactdiff.text.sentences import sentences
@@ -24,12 +25,12 @@ _FEWEST_TERMS = 2
 _TOLD = 0.4
 """The share of a request's terms from which a context may be telling it in other words."""
 _SHORT_REPLY = 200
-_WILL_DO = re.compile(
+_WILL_DO = deferred(
     r"\b(?:I['’]ll|I will|I['’]m going to|let me(?! know)|on it|will do|starting)\b"
     r"|我[来会去将先]|这就|马上|现在就?开始",
     re.IGNORECASE,
 )
-_STILL_RUNS = re.compile(
+_STILL_RUNS = deferred(
     r"\b(?:running|background|under ?way|in flight)\b|后台|运行中|正在|还在", re.IGNORECASE
 )
 

@@ -8,8 +8,6 @@ from typing import Any, TypeVar, cast
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 """The ranges of Chinese characters, for use inside a character class."""
 
-_HAN_CHARACTER = re.compile(f"[{HAN}]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 1024, 16_000
 _Read = TypeVar("_Read", bound=Callable[..., Any])
 
@@ -25,6 +23,16 @@ class _Deferred:
 def deferred(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """A pattern that is compiled when a method of it is first called for, which in many runs is never."""
     return cast(re.Pattern[str], _Deferred(pattern, flags))
+
+
+_HAN_CHARACTER = deferred(f"[{HAN}]")
+_SURROGATE = deferred("[\ud800-\udfff]")
+
+
+def by_script(pattern: str) -> Callable[[str], re.Pattern[str]]:
+    """Gives the pattern for a text: without `HAN` if it has no Chinese, as each use is slow to compile."""
+    whole, quick = deferred(pattern), deferred(pattern.replace(HAN, HAN[0]))
+    return lambda text: whole if has_chinese(text) else quick
 
 
 def remembered(read: _Read) -> _Read:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.context.text import shorten
+from compactdiff.context.text import deferred, shorten
 from compactdiff.facts.tools import name_words
 from compactdiff.facts.tools.shapes import decoded
 from compactdiff.text.sentences import is_question, length, sentences
@@ -18,14 +18,14 @@ _ASKING_TOOLS = (
     {"request", "user", "input"},
     {"clarify"},
 )
-_AFTER_AN_ANSWER = re.compile(r'"(?:, "|\. (?:You can now|Read the)| user notes:| selected preview:|\.?\s*$)')
-_ASSENT_OR_REFUSAL = re.compile(
+_AFTER_AN_ANSWER = deferred(r'"(?:, "|\. (?:You can now|Read the)| user notes:| selected preview:|\.?\s*$)')
+_ASSENT_OR_REFUSAL = deferred(
     r"\W*(?:y(?:es|eah|ep|up)?|no(?:pe)?|ok(?:ay)?|sure|go (?:ahead|for)|do (?:it|that)|sounds|agreed?|both"
     r"|neither|please do|let['’]s|lgtm)\b|\W*(?:好|行|对|是|可以|不用|不要|不了|同意|就|按|嗯|都)",
     re.IGNORECASE,
 )
 _A_MATTER = 3  # Terms.
-_ASKS_LEAVE = re.compile(
+_ASKS_LEAVE = deferred(
     r"\b(?:shall|should|may|can) (?:I|we)\b|\bok(?:ay)? to\b|\bwhich\b"
     r"|要不要|是否|要我|可以.{0,40}吗|哪|还是",
     re.I,
@@ -105,14 +105,14 @@ _ORDINALS = {
     for words in ("first second third fourth fifth", "一 二 三 四 五")
     for number, word in enumerate(words.split(), 1)
 }
-_CHOICE = re.compile(
+_CHOICE = deferred(
     r"(?:^|(?=[oOaA方选第dwtpl]))"  # Most characters then fail one test.
     r"(?:(?i:option|approach|方案|选项|选) ?#?([1-9A-Ea-e一二三四五])(?![A-Za-z\d])"
     r"|(?:\bthe |第)(first|second|third|fourth|fifth|[一二三四五])(?= one| option| approach|[个种条])"
     r"|(?:^|\b(?:do|with|take|pick|prefer|like) )#?([1-9B-E]|A(?! [a-z]))"
     r"(?=$|[,.!，。吧]| (?:and|but|for|please|is|then)\b))"
 )
-_OFFER = re.compile(
+_OFFER = deferred(
     r"^[#*|\- ]{0,9}(?:(?:option|approach|方案|选项) ?([1-9A-E一二三四五])(?![a-z\d])"
     r"|\(?([1-9A-E])[.):、）])[^\n]+",
     re.IGNORECASE | re.MULTILINE,

@@ -4,7 +4,7 @@ import re
 
 from compactdiff.context.fact import ContentType
 from compactdiff.context.message import Message
-from compactdiff.context.text import has_chinese, remembered
+from compactdiff.context.text import deferred, has_chinese, remembered
 
 _SAMPLE = 600
 _TERMS: dict[ContentType, str] = {
@@ -31,7 +31,7 @@ _VOCABULARIES = {
     for kind, terms in _TERMS.items()
 }
 _PUNCTUATION = bytes.maketrans(b".,:;!?()[]\"'`*/-", b" " * 16)
-_CODE_LINE = re.compile(
+_CODE_LINE = deferred(
     r"""^(?:\ {0,6}\d{1,6}(?:→|\t|[|:]\ ))?[ \t]{0,40}+(?:
         (?:def|func|fn|function|class|interface|struct|impl)\ [\w(][^\n]{0,200}[:{(]$
       | (?:import|package|\#include)\ [\w"'{(<*.]\S*(?:$|\ from|\ as|[^\n]{0,200}["';]$)
@@ -43,7 +43,7 @@ _CODE_LINE = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
-_HEADING = re.compile(
+_HEADING = deferred(
     r"^(?: {0,6}\d{1,6}(?:→|\t|[|:] ))?(?:#{1,4} \S|={4,}$|[一二三四五六七八九十]、)", re.MULTILINE
 )
 

@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from compactdiff.context.message import Message
+from compactdiff.context.text import deferred
 from compactdiff.facts.instructions import find_instructions
 from compactdiff.facts.relations import link_instructions
 from compactdiff.text.cues import CHANGE, NOT
 from compactdiff.text.terms import terms
 
-_CHANGE = re.compile(
+_CHANGE = deferred(
     rf"{CHANGE.pattern}|\b(?:actually|forget|scrap\w*|cancel\w*|ignore|changed?|wrong|switch\w*|dropped|quit"
     rf"|sold|fell through|(?:is|are|'s) off|now|{NOT}|rather)\b"
     r"|[不别没][^，。]{0,14}了|换了|作废|撤回|不是|[卖辞退]掉?了|可以[^，。]{0,20}了",
     re.IGNORECASE,
 )
 """The sure cues, and those that only may mean a change."""
-_MERE_DENIAL = re.compile(f"{NOT}|now", re.IGNORECASE)
-_POINTS_BACK = re.compile(
+_MERE_DENIAL = deferred(f"{NOT}|now", re.IGNORECASE)
+_POINTS_BACK = deferred(
     r"\W*(?:(?:oh|sorry|wait|no|actually)\W+)*(?:never ?mind|scratch that|forget (?:it|that)|I meant?"
     r"|make (?:that|it)|correction|不对|说错了|算了|更正)",
     re.IGNORECASE,
@@ -30,7 +31,7 @@ _ENOUGH = 0.9
 _LATEST = 2
 _TYPED = 600
 _MOST_RULES = 100
-_ALLOWS = re.compile(
+_ALLOWS = deferred(
     r"\b(?:can|may|free to|allowed|fine|ok(?:ay)? to|lift|drop)\b|可以|允许|不用|撤销", re.IGNORECASE
 )
 

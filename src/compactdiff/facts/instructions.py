@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from compactdiff.config.settings import Settings
 from compactdiff.context.fact import LIKELY, SURE, Fact, FactKind
 from compactdiff.context.message import Message
+from compactdiff.context.text import deferred
 from compactdiff.facts.ranker import chances
 from compactdiff.facts.reading import Reading
 from compactdiff.facts.rules import grounds_of, statements, typed_statements
@@ -25,9 +26,7 @@ _CHOICE = 0.3
 _SHORTEST = 6
 _LONGEST_TITLE = 40
 _SHORT_REPLY = 60
-_GOES_ON = re.compile(
-    r"(?:so|and|but|because|that|this|it|they)\b|所以|但是|因为|而且|[这那它]", re.IGNORECASE
-)
+_GOES_ON = deferred(r"(?:so|and|but|because|that|this|it|they)\b|所以|但是|因为|而且|[这那它]", re.IGNORECASE)
 
 
 def find_instructions(messages: Sequence[Message]) -> list[Fact]:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from compactdiff.context.text import HAN
+from compactdiff.context.text import HAN, has_chinese
 
 WEIGHTS_PATH = Path(__file__).with_name("weights.json")
 _SETTING_SIZE = 0.3
@@ -76,7 +76,7 @@ def feature_groups(sentence: str, setting: Sequence[str]) -> Groups:
 
 def _wording(sentence: str) -> dict[str, None]:
     text = simplified(sentence[:_MAX_CHARACTERS]).replace("’", "'")
-    tokens = list(map(_analyse, _token_pattern().findall(text)))
+    tokens = list(map(_analyse, _token_pattern(has_chinese(text)).findall(text)))
     if not tokens:
         return {}
     start = next((at for at, (_, name, _) in enumerate(tokens) if name not in _LEAD_INS), 0)
@@ -107,12 +107,13 @@ def _wording(sentence: str) -> dict[str, None]:
 
 
 @cache
-def _token_pattern() -> re.Pattern[str]:
+def _token_pattern(with_chinese: bool) -> re.Pattern[str]:
     """Chinese has no spaces: a word of the grammar is one token, and any other character is its own."""
     chinese = sorted((word for word in _WORD_CLASSES if len(word) > 1 and not word.isascii()), key=len)
+    words = rf"(?=[{HAN}])(?:{'|'.join(reversed(chinese))})|" if with_chinese else ""
     return re.compile(
         r'`[^`]+`|"[^"]+"|“[^”]+”|(?:--?)?[A-Za-z0-9]+(?:[\'_./:@#]+[A-Za-z0-9]+)*|'
-        rf"(?=[{HAN}])(?:{'|'.join(reversed(chinese))})|[\w?？,，、;；:：=–—-]"
+        rf"{words}[\w?？,，、;；:：=–—-]"
     )
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from compactdiff.context.fact import LIKELY, Fact
 from compactdiff.context.message import Message
+from compactdiff.context.text import deferred
 from compactdiff.facts.wording.changes import changes
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.overlap import Overlap
@@ -25,15 +26,15 @@ _HABIT_WEIGHT = 0.7
 _WITHDRAWAL_WEIGHT = 0.3
 """Losing a withdrawal matters little once the instruction that it withdrew is gone too."""
 
-_NUDGE = re.compile(
+_NUDGE = deferred(
     r"\W*(?:(?:ok|okay|yes|please|好的?|请)\W*)?"
     r"(?:continue|keep going|go on|carry on|try again|继续|接着|再试)",
     re.I,
 )
-_GO_AHEAD = re.compile(
+_GO_AHEAD = deferred(
     r"\b(?:go ahead|go for it|do it|proceed|implement it)\b|开始吧|动手吧|去做吧|做吧|改吧|可以了", re.I
 )
-_NOT_YET = re.compile(r"\b(?:yet|for now)\b", re.I)
+_NOT_YET = deferred(r"\b(?:yet|for now)\b", re.I)
 
 
 @dataclass(eq=False)
@@ -288,23 +289,23 @@ def _asks_for_what_was_held(overlap: Overlap) -> bool:
 _SAME = 0.7
 """The share of its terms from which one sentence is on the matter of another."""
 
-_FROM_NOW = re.compile(
+_FROM_NOW = deferred(
     r"\b(?:now|any ?more|no longer|after all|actually|instead|switch|change of plans?)\b"
     r"|了\W*$|现在|改[成为用]|换成|还是",
     re.I,
 )
-_SECOND_THOUGHTS = re.compile(
+_SECOND_THOUGHTS = deferred(
     r"\b(?:actually|instead|after all|change of plans?|from now on)\b|还是|以后", re.I
 )
-_CANCELS = re.compile(
+_CANCELS = deferred(
     r"(?:\w+,? ){0,2}?(?:ignore|scrap|drop|cancel|forget|remove|lift|withdraw) (?:the|my|that) "
     r"(?:(?:earlier|previous|last) )?(.{0,40}?)"
     r"\b(?:rule|instruction|requirement|restriction|constraint|limit|ban)s?\b(.{0,60})"
     r"|(?:\w{1,3}，|请)?(?:取消|撤销|去掉|忽略|忘掉)(?:之前|刚才)?(.{1,30}?)(?:这条|那条)?(?:要求|规则|规定|限制)()",
     re.I,
 )
-_IS_NOW = re.compile(r"([^,.]{3,60} (?:is|are)) now ([^,]{0,3}\d)", re.I)
-_ELSEWHERE = re.compile(r"\b(?:outside|other|anywhere|elsewhere)\b|[以之]外|其[他它]|别的", re.I)
+_IS_NOW = deferred(r"([^,.]{3,60} (?:is|are)) now ([^,]{0,3}\d)", re.I)
+_ELSEWHERE = deferred(r"\b(?:outside|other|anywhere|elsewhere)\b|[以之]外|其[他它]|别的", re.I)
 
 
 def _announces_a_change(text: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from compactdiff.context.fact import LIKELY, SURE, Grounds
-from compactdiff.context.text import has_chinese
+from compactdiff.context.text import deferred, has_chinese
 from compactdiff.facts.ranker import chances, simplified, size_of, standing_chance
 from compactdiff.facts.speakers import Line, typed_lines
 from compactdiff.text.cues import DONT, REASON
@@ -22,7 +22,7 @@ from compactdiff.text.sentences import (
 )
 from compactdiff.text.terms import terms
 
-_CUE = re.compile(
+_CUE = deferred(
     rf"never|always|not\b|{DONT}|from now|going forward|under no|rules|constraints"
     r"|[不别勿禁永始一务必]|[以今往]后|规[则矩]|约束"
 )
@@ -30,7 +30,7 @@ _CUE = re.compile(
 _OPENS = (
     r"(?:^|[,;:] |[，；：]|\b(?:and|but) )\W*(?:(?:also|please|and|but|so|oh|remember|请|另外|还有|记住)\W*)*"
 )
-_FOR_GOOD = re.compile(
+_FOR_GOOD = deferred(
     rf"""{_OPENS}(?:(?:(?:you|we)\ (?:should|must)\ |make\ sure\ (?:to|you)\ )?(?:never|always)
           \ (?!mind|\w+(?:ed|[^s]s|\w\wing)\b(?<!embed)(?<!proceed)(?<!exceed))\w
         | (?:you|we)\ must\ not\ | {DONT}\ ever\ | under\ no\ circumstances)
@@ -40,12 +40,12 @@ _FOR_GOOD = re.compile(
     | (?:^|[，。；])(?:以后|今后|往后|从现在[起开])[^，。]{{0,12}}(?:都|不要|别|不许|必须|统一|只)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_BAN = re.compile(rf"\W*(?:please,? |请)?(?:{DONT} |不要|不许|不准|不得|勿|别(?![的人]))(.+)", re.I)
-_ANNOUNCES_RULES = re.compile(
+_BAN = deferred(rf"\W*(?:please,? |请)?(?:{DONT} |不要|不许|不准|不得|勿|别(?![的人]))(.+)", re.I)
+_ANNOUNCES_RULES = deferred(
     r"(?:\W*\w+){0,3}?\W*(?:rules|constraints)\W*|.{0,8}(?:规[则矩]|约束)(?:如下)?\W*", re.IGNORECASE
 )
-_MUST = re.compile(r"\bmust\b|必须|务必|不[许准得]|不允许", re.IGNORECASE)
-_FIRM = re.compile(
+_MUST = deferred(r"\bmust\b|必须|务必|不[许准得]|不允许", re.IGNORECASE)
+_FIRM = deferred(
     rf"""{_OPENS}(?:{DONT}|never|always|only|keep|ensure|make\ sure)
         \ (?!need|worr|forget|going|in\ mind)
     | \buse\ [^,]{{1,30}},\ not\b
@@ -53,19 +53,19 @@ _FIRM = re.compile(
     | 不要 | 不希望 | 禁止 | 只能 | 一定要 | 确保 | 记住 | (?:^|[，；])(?:别|不能)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_FOR_NOW = re.compile(
+_FOR_NOW = deferred(
     r"\b(?:yet|for now|right now|this time|today|just|for this)\b|先|暂时|现在(?![起开])|这次|本次|今天|急",
     re.IGNORECASE,
 )
-_NO_BAN = re.compile(
+_NO_BAN = deferred(
     r"(?:worry|forget|know|think|need|want|care|bother|see|understand)\b|忘|担心|管|客气", re.I
 )
-_WHATEVER_IS_IN_HAND = re.compile(
+_WHATEVER_IS_IN_HAND = deferred(
     r"\b(?:anything|it|this|that|these|those|them|changes?|code|files?|edits?)\W*(?:$|or\b|and\b)"
     r"|任何|这[个些样么]|那[个些样么]|[改写动]代码|做修改|它",
     re.IGNORECASE,
 )
-_GIVES_A_REASON = re.compile(rf"{REASON}|since\b", re.IGNORECASE)
+_GIVES_A_REASON = deferred(rf"{REASON}|since\b", re.IGNORECASE)
 _FOR_GOOD_FROM, _BAN_FROM = 0.15, 0.35
 """The least chance of standing: the plainer the wording, the less the ranker has to say."""
 _CHINESE_BAN_FROM, _SURE_IN_CHINESE = 0.8, 0.9

@@ -13,29 +13,25 @@ from msgspec import Struct
 from compactdiff.config.patterns import matches
 from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message, Voice
-from compactdiff.context.text import HAN
+from compactdiff.context.text import HAN, by_script, deferred
 from compactdiff.text.terms import terms
 
 _OPENING = 4000
-_PROGRAM_TAG = re.compile(r"\s*<([a-z]+[-_][\w-]+)[ >]")
-_NOTICE = re.compile("notification|result|output|response|stdout|stderr")
-_ACTION = re.compile(
-    r"```|^\W{0,3}(?:action|行动|动作)\b|</[\w:-]+>\s*$|\}\s*$", re.IGNORECASE | re.MULTILINE
-)
+_PROGRAM_TAG = deferred(r"\s*<([a-z]+[-_][\w-]+)[ >]")
+_NOTICE = deferred("notification|result|output|response|stdout|stderr")
+_ACTION = deferred(r"```|^\W{0,3}(?:action|行动|动作)\b|</[\w:-]+>\s*$|\}\s*$", re.IGNORECASE | re.MULTILINE)
 _RESULT_WORD = (
     r"(?:(?:tool|function|command|execution|code|shell)[ _-]?(?:call[ _-])?(?:results?|output|response)"
     r"|observation|return[ _]?code|exit[ _]?code|观察(?:结果)?|工具(?:返回|输出|结果)|执行结果)"
 )
-_KNOWN_WRAPPING = re.compile(
+_KNOWN_WRAPPING = deferred(
     rf"\s*(?:<(?:{_RESULT_WORD}|output|result|stdout)[ >]|\[?{_RESULT_WORD}\]?(?: ?[:：\n]| of \[)"
     r"|\[[^\]\n]{1,200}\] Result:)",
     re.IGNORECASE,
 )
-_WRAPPING = re.compile(
-    r"\s*(<[\w:-]+|\[[^\W\d][\w -]{2,30}|[^\W\d][\w -]{2,30}[:：]|[-=#$>]{2,}|\{\s*\"\w+\")"
-)
+_WRAPPING = deferred(r"\s*(<[\w:-]+|\[[^\W\d][\w -]{2,30}|[^\W\d][\w -]{2,30}[:：]|[-=#$>]{2,}|\{\s*\"\w+\")")
 _A_LOOP = 3
-_A_FORM = re.compile(r"```\w*\n[<\[{]\w[\w -]*[>\]}]\n```|<\w*(?:example|format)\w*>")
+_A_FORM = deferred(r"```\w*\n[<\[{]\w[\w -]*[>\]}]\n```|<\w*(?:example|format)\w*>")
 _RESTATES = 0.4
 
 
@@ -106,10 +102,10 @@ _LONG_MESSAGE = 1_500
 _LONGEST_TYPED_PARAGRAPH = 3_000
 _LONGEST_AFTERWORD = 400
 
-_HEADING = re.compile(r"#{1,6} ")
+_HEADING = deferred(r"#{1,6} ")
 _MATERIAL = r"(?:e-?mail|letter|reply|comments?|review|feedback|error|output|logs?|trace|article|excerpt)"
 # "She wrote:", "Here is the error:", "报错如下："; but not "I said:" or "For the email:".
-_ATTRIBUTION = re.compile(
+_ATTRIBUTION = deferred(
     r"(?:(?<!\bI )(?<!\bwe )(?<!\bthat )\b(?:said|says|wrote|writes|replied|sent(?: me| us)?(?: this)?)"
     r"|(?<!\bfor )(?<!\bin )(?<!\bon )\b(?:this|his|her|their|following|got|here's|here is|here are)"
     rf"(?: [\w'-]{{1,20}}){{0,3}} {_MATERIAL}(?: (?:from|by|I|we|they|is|was|below)\b[\w' -]{{0,30}})?"
@@ -117,7 +113,7 @@ _ATTRIBUTION = re.compile(
     r"|(?:邮件|原文|报错|日志|评论|意见|回复)(?:内容|信息)?(?:如下|是这样的?)) ?[:：](?!\d|//)",
     re.IGNORECASE,
 )
-_LETTERHEAD = re.compile(
+_LETTERHEAD = deferred(
     r"(?:From|Subject|发件人)[:：]|Dear \w|尊敬的|-{2,20} ?(?:Forwarded|Original)"
     r"|\W{0,3}(?:Low|Medium|High) Severity"
 )
@@ -227,7 +223,7 @@ def _prose(paragraph: Paragraph) -> Paragraph:
 _REMOVED = "\n\n> …\n\n"
 """Stands in for a removed block. It reads as a quoted paragraph, and joins no words."""
 
-_SUMMARY_OPENING = re.compile(
+_SUMMARY_OPENING = deferred(
     r"\W{0,9}(?:compactdiff handoff v\d|this session is being continued|another language model started"
     r"|the conversation history before this point|you are in the middle of a conversation that has been"
     r"|(?:(?:here|this|below|the following) is |here's )?(?:a |the )?summary of [\w ]{0,24}"
@@ -237,37 +233,37 @@ _SUMMARY_OPENING = re.compile(
     r"|(?:对话|会话|上下文)摘要)",
     re.IGNORECASE,
 )
-_SUMMARY_HEADING = re.compile(
+_SUMMARY_HEADING = deferred(
     r"^[#*\d. ]{1,9}(primary request|pending tasks|current work|all user messages|progress|in progress"
     r"|key decisions|critical context|session intent|accomplished|discoveries)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 
-_OPENER = re.compile(
+_OPENER = deferred(
     r'(?P<fence>```|~~~|""")|^<(?P<block>[A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>'
     r"|<(?P<inline>[a-z]{1,20}[-_][\w-]{1,30})(?: [^<>\n]{0,200})?>",
     re.MULTILINE,
 )
-_CLOSER = re.compile(r"</([\w-]{1,51})>")
-_AROUND_OWN_WORDS = re.compile(
+_CLOSER = deferred(r"</([\w-]{1,51})>")
+_AROUND_OWN_WORDS = deferred(
     r"</?(?:(?:user[-_])?(?:query|message|request|task|rules?|instructions?|constraints?|requirements?)"
     r"|important|command-args)>",
     re.IGNORECASE,
 )
-_QUOTATION = re.compile(r'"(?<![A-Za-z0-9]")[^"\n]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」')
-_INNER_STOP = re.compile(r"[.!?] +\w|[。！？；\n] *\w")
+_QUOTATION = deferred(r'"(?<![A-Za-z0-9]")[^"\n]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」')
+_INNER_STOP = deferred(r"[.!?] +\w|[。！？；\n] *\w")
 
-_MACHINE_LINE = re.compile(
+_MACHINE_LINE = deferred(
     r"\s{0,40}(?:[>|│├└┌⎿⏺●✓✗✔✘❯$@]|[{}\])<]|[+-]{3}|={3}|//|/\*|\d{1,6}\s{0,9}[+|→│]\s|\+\s\s|[+-]\t"
     r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[[\w:.-]{2,30}\]|at \S{1,200} \(|File \""
     r"|\d{1,6} files? changed, |(?:ERROR|WARN|INFO|DEBUG|FATAL|FAIL(?:ED)?|PASS|npm ERR|Traceback)\b"
     r"|(?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|fatal|panic|hint|remote)(?:\[\w{1,9}\])?:"
     r"|[\w./-]{1,200}\.\w{1,5}:\d{1,9}:|\w{1,40}@[\w.-]{1,60}[: ]\S{0,80} ?[$%#] )"
 )
-_FILE_MENTION = re.compile(r"@\w")
+_FILE_MENTION = deferred(r"@\w")
 _CODE_ENDINGS = ("{", "}", ");", "],", '",', "):")
-_SYMBOL = re.compile(rf"[^A-Za-z0-9{HAN}\s，。、：（）,.'*/-]")
-_INLINE_CODE = re.compile(r"`[^`]{1,200}`|https?://\S+")
+_SYMBOL = by_script(rf"[^A-Za-z0-9{HAN}\s，。、：（）,.'*/-]")
+_INLINE_CODE = deferred(r"`[^`]{1,200}`|https?://\S+")
 
 
 def _is_summary(text: str) -> bool:
@@ -302,5 +298,5 @@ def _is_machine_line(line: str) -> bool:
     if _MACHINE_LINE.match(line) and not _FILE_MENTION.match(line):
         return True
     words = _INLINE_CODE.sub("", line[:400]).strip()
-    symbols = len(_SYMBOL.findall(words))
+    symbols = len(_SYMBOL(words).findall(words))
     return (words.endswith(_CODE_ENDINGS) and symbols > 2) or (len(words) > 24 and 4 * symbols > len(words))

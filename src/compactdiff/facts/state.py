@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message
-from compactdiff.context.text import shorten
+from compactdiff.context.text import deferred, shorten
 from compactdiff.facts.todos import open_todos
 from compactdiff.facts.tools import Step, is_search, name_words, telling_line
 from compactdiff.facts.tools.shapes import (
@@ -76,18 +76,18 @@ class Item(Struct, frozen=True):
 
 _STARTS = frozenset({"spawn", "start", "launch", "submit", "dispatch", "delegate", "monitor", "background"})
 _STOPS = frozenset({"stop", "kill", "cancel", "close", "terminate", "abort", "shutdown"})
-_IN_THE_BACKGROUND = re.compile(r'"\w*(?:background|async|detach\w*)": ?true', re.IGNORECASE)
-_IS_RUNNING = re.compile(
+_IN_THE_BACKGROUND = deferred(r'"\w*(?:background|async|detach\w*)": ?true', re.IGNORECASE)
+_IS_RUNNING = deferred(
     r'in (?:the )?background|"(?:status|state)": ?"(?:running|started|queued|pending|in_progress)'
     r"|(?:is|still|now|process) running|async \w+ launched|后台|运行中",
     re.IGNORECASE,
 )
-_ID = re.compile(
+_ID = deferred(
     r"""(?:\b(?:(?:agent|task|job|session|shell|bash|process|run|thread)[ _-]?id|p?id|task|job)|任务号?|编号)
     ["']?\ ?[:=：\ ]\ ?["'\#]?((?=[\w.-]*[\d@_-])\w[\w@.-]{0,80}(?<![.-]))""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
-_HAS_ENDED = re.compile(
+_HAS_ENDED = deferred(
     r"\b(?:completed?|finished|succeeded|success|done|failed|errored|exited|exit code|killed|stopped"
     r"|cancell?ed|terminated|timed out|shut ?down|not found)\b|已?完成|已?结束|失败|已?停止|已?退出",
     re.IGNORECASE,
@@ -159,22 +159,18 @@ def _started(step: Step, reply: str) -> str | None:
 
 # What fails or passes now, and what was looked for in vain.
 
-_CHECK = re.compile(
+_CHECK = deferred(
     r"(?:py|vi)?test|tests|jest|unittest|rspec|tox|[a-z]{0,12}lint|(?:type-?)?check|clippy|vet|tsc|mypy|ruff|build|compile"
 )
-_TESTS = re.compile("test|jest|spec|tox")
+_TESTS = deferred("test|jest|spec|tox")
 _NOT_A_RUNNER = frozenset(
     {"git", "gh", "cd", "echo", "test", "mkdir", "rm", "cat", "which", "docker", "grep", "rg", "ls", "find"}
 )
-_FAILS = re.compile(
+_FAILS = deferred(
     r"^(?:--- FAIL|FAIL(?:ED)?\b|not ok )|\b[1-9]\d* (?:failed|failing|errors?)\b|\berror TS\d", re.M
 )
-_VERDICT = re.compile(
-    r"\b(?:pass(?:ed|ing)?|ok|success\w*|no (?:issues|errors)|\d+ issues|built)\b|通过", re.I
-)
-_FINDS_NOTHING = re.compile(
-    r"\W*(?:no (?:\w+ ){0,2}(?:found|match\w*|results?|output)\b|exit code \d|$)", re.I
-)
+_VERDICT = deferred(r"\b(?:pass(?:ed|ing)?|ok|success\w*|no (?:issues|errors)|\d+ issues|built)\b|通过", re.I)
+_FINDS_NOTHING = deferred(r"\W*(?:no (?:\w+ ){0,2}(?:found|match\w*|results?|output)\b|exit code \d|$)", re.I)
 _RECENT = 15
 """Calls. An error that the agent has worked on from for longer is no longer in its way."""
 _END = 1500
@@ -249,14 +245,14 @@ def _checked(step: Step, index: int, result: Message, mask: Callable[[str], str]
 
 # The branch, commits, pull requests and tickets that the work is on.
 
-_COMMIT = re.compile(r"^\[(\S+)(?: \([\w -]+\))? ([\da-f]{7,40})\] (.+)", re.MULTILINE)
-_ON_A_BRANCH = re.compile(
+_COMMIT = deferred(r"^\[(\S+)(?: \([\w -]+\))? ([\da-f]{7,40})\] (.+)", re.MULTILINE)
+_ON_A_BRANCH = deferred(
     r"^(?:On branch (\S+)$|(?:Switched to (?:a new )?branch|Already on|切换到(?:一个新)?分支) '([^']+)'"
     r"|位于分支 (\S+))",
     re.MULTILINE,
 )
-_ADDRESS = re.compile(r"https://[\w.-]+/[\w./-]*/(?:pull|issues?|merge_requests|browse)/(?:[A-Z]+-)?\d+")
-_MENTION = re.compile(
+_ADDRESS = deferred(r"https://[\w.-]+/[\w./-]*/(?:pull|issues?|merge_requests|browse)/(?:[A-Z]+-)?\d+")
+_MENTION = deferred(
     rf"(?=[A-Zhimp])(?:{_ADDRESS.pattern}|\b(?i:PR|MR|pull request|issue) ?#\d{{1,7}}\b"
     rf"|(?<![\w/-])[A-Z]{{2,10}}-\d{{2,6}}(?![\w.-]\w))",
     re.ASCII,
@@ -285,9 +281,9 @@ def _find_repository(
             for found in sorted(
                 [*_ON_A_BRANCH.finditer(output), *_COMMIT.finditer(output)], key=re.Match.start
             ):
-                name = found[1] if found.re is _COMMIT else found[found.lastindex or 0]
+                name = found[1] or found[found.lastindex or 0]
                 branch = Item("branch", step.result, "", name, 0.9)
-                if found.re is _COMMIT and "commit" in script:
+                if found[0].startswith("[") and "commit" in script:
                     del commits[len(commits) - ("--amend" in script) :]
                     commits.append(Item("commit", step.result, shorten(mask(found[3]), 120), found[2], 0.6))
         opens = _OPENS & name_words(step.call.name) or any(_OPENS.intersection(words[1:3]) for words in parts)
@@ -322,8 +318,8 @@ _WRITING_PROGRAMS = frozenset({"rm", "mv", "mkdir", "tar", "unzip", "chmod", "sc
 _TAKES_TEXT = frozenset(
     {"echo", "printf", "grep", "rg", "cat", "ls", "find", "sed", "awk", "cd", "which", "man"}
 )
-_REQUEST = re.compile(r"(?:-X|--request|--method) ?(?:POST|PUT|PATCH|DELETE)\b")
-_STATEMENT = re.compile(
+_REQUEST = deferred(r"(?:-X|--request|--method) ?(?:POST|PUT|PATCH|DELETE)\b")
+_STATEMENT = deferred(
     r"""["']\s*(?:INSERT INTO|UPDATE \S+ SET|DELETE FROM|(?:DROP|ALTER|CREATE) TABLE) """, re.I
 )
 _COMMAND, _ARGUMENTS, _OUTCOME = 120, 400, 130
@@ -386,11 +382,11 @@ def _command_weight(words: list[str]) -> float:
 
 # What the agent was told by a file that it read: a rules file such as AGENTS.md, or a skill.
 
-RULES_FILE = re.compile(
+RULES_FILE = deferred(
     r"(?:^|/)(?:(?:AGENTS|CLAUDE|GEMINI|copilot-instructions)\.md|\.(?:cursor|cline)rules)$"
 )
-_SKILL_FILE = re.compile(r"([^/\\]+)[/\\]SKILL\.md$")
-_SKILL_BODY = re.compile(r"Base directory for this skill: (?:.*[/\\])?(.+)\n+")
+_SKILL_FILE = deferred(r"([^/\\]+)[/\\]SKILL\.md$")
+_SKILL_BODY = deferred(r"Base directory for this skill: (?:.*[/\\])?(.+)\n+")
 _LOADS = frozenset({"skill", "skills", "use", "load", "activate", "view", "read", "get", "invoke", "run"})
 _TURNS_IN_USE = 3
 _LONGEST = 24_000

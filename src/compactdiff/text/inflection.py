@@ -3,7 +3,7 @@
 The Snowball stems of `terms` go further, and would make one word of "exception" and "except".
 """
 
-import re
+from compactdiff.context.text import deferred
 
 _IRREGULAR = {
     "broke": "break", "bought": "buy", "built": "build", "caught": "catch", "children": "child",
@@ -19,9 +19,9 @@ _WHOLE = frozenset(
     {"always", "news", "evening", "morning", "during", "nothing", "thing", "string", "staging", "tops",
      "following", "ceiling", "banned", "requested", "standing", "lifted", "excluding", "assuming", "windows"}
 )  # fmt: skip
-_VERB_ENDING = re.compile(r"(.*[aeiouy].*)(?:ing|(?<!e)ed)")
-_SHORT_SYLLABLE = re.compile(r"[^aeiou]?[aeiouy][^aeiouwxy]")
-_DERIVED = re.compile(
+_VERB_ENDING = deferred(r"(.*[aeiouy].*)(?:ing|(?<!e)ed)")
+_SHORT_SYLLABLE = deferred(r"[^aeiou]?[aeiouy][^aeiouwxy]")
+_DERIVED = deferred(
     r"(.{4,}?)(?:ication|[ai]tion|ion|ment|ness|ity|ally|ly|al|[ae]nc|abl|iv|ist|ous|ful|ic|at|er|or|y)"
 )
 

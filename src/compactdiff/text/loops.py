@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 
-_WORD = re.compile(r"[a-z]+|[^\W\d_]", re.IGNORECASE)
+from compactdiff.context.text import deferred
+
+_WORD = deferred(r"[a-z]+|[^\W\d_]", re.IGNORECASE)
 _RUN = 6
 _TIMES = 8
 _SHARE = 0.4

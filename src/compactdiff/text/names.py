@@ -3,31 +3,32 @@
 import re
 from collections.abc import Iterator
 
+from compactdiff.context.text import deferred
 from compactdiff.text.terms import WordByWord
 
-_RUN = re.compile(
+_RUN = deferred(
     r"""(["'`=]?) (?<![\w@/~.-]) (?![A-Z]?[a-z]++(?![\w@/-]|[.:][\w/]))  # Most runs are plain words.
     ((?:[a-z]{2,10}://)? [\w@/~.-]{4,200}+) (?!\w)""",
     re.ASCII | re.VERBOSE,
 )
-_ESCAPE = re.compile(r"\\(?:[nt]|u[\da-f]{4})")
-_HAS_AN_ENDING = re.compile(r"\w\w\.[a-z][a-z\d]{0,4}$|\d\.\d+\.\d")
-_MAY_BE_ENGLISH = re.compile(r"(?:[A-Z]?[a-z]+|\d+)[-/][a-z]+|[A-Z]{4,5}")
+_ESCAPE = deferred(r"\\(?:[nt]|u[\da-f]{4})")
+_HAS_AN_ENDING = deferred(r"\w\w\.[a-z][a-z\d]{0,4}$|\d\.\d+\.\d")
+_MAY_BE_ENGLISH = deferred(r"(?:[A-Z]?[a-z]+|\d+)[-/][a-z]+|[A-Z]{4,5}")
 """Such as "read-only", "and/or" and "NOTE". These are names only where quoted or given as a value."""
-_ID = re.compile(
+_ID = deferred(
     r"""\#\d+ | [A-Z]{2,10}-\d{2,}[\w-]* | [\w.+-]+@[\w-]+\.[\w.]+ | \d{1,3}(?:\.\d{1,3}){3}
     | (?=.*\d)(?=.*[a-f])[0-9a-f-]{7,64}
     | (?=.*\d)(?=.*[A-Z].*[A-Z])(?!\d+[A-Z]+$)[A-Z0-9]{5,24} | [A-Z]\d{4,}
     | [A-Za-z][\w-]*[_-][A-Za-z]*\d[\w-]*""",
     re.VERBOSE | re.ASCII,
 )
-_IDENTIFIER = re.compile(
+_IDENTIFIER = deferred(
     r"""\w*[A-Za-z]_[\w./-]+ | [a-z]{2,}[A-Z]\w+ | [A-Z][a-z0-9]+(?:[A-Z][a-z0-9]+){2,}
     | [\w.~/-]*\w\w\.[a-zA-Z]\w+ | (?:feat|feature|fix|bugfix|hotfix|release|chore|origin)/[\w./-]+
     | [.~]?/[\w.-]+/[\w./-]+""",
     re.VERBOSE | re.ASCII,
 )
-_TICKET = re.compile(r"(?<![\w./@#-])#\d{2,7}\b", re.ASCII)
+_TICKET = deferred(r"(?<![\w./@#-])#\d{2,7}\b", re.ASCII)
 _SHORTEST, _LONGEST = 4, 120
 _LONGEST_NUMBER = 4
 """Digits. A longer number is an id rather than an amount."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from compactdiff.context.masking.scanner import Span as Span
 from compactdiff.context.masking.scanner import merged
-from compactdiff.context.text import HAN, has_chinese, lowered
+from compactdiff.context.text import HAN, deferred, has_chinese, lowered
 from compactdiff.text.terms import character_pairs, stem, terms
 
 # Chinese ranges are slow to compile, so these wait until they are used.
@@ -21,8 +21,8 @@ _WORD = (
     rf"(?:(?<!{_LETTER})|(?<=\\[nrt])|(?<=[a-z0-9])(?=[A-Z])|(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d{{3}}))"
     rf"(?:[A-Z]+(?![a-z])|[A-Z]?(?:(?![A-Z\d]){_LETTER})+|\d+)"
 )
-_CHANGING_END = re.compile(r"(?<=..)(?:[ei]|(?<=b)l)$")  # As in hope(ing), happi(y) and possibl(ility).
-_ASKING = re.compile("为什么|什么时候|什么|怎么样?|哪[里儿个些]|多少|如何|是否|有没有")
+_CHANGING_END = deferred(r"(?<=..)(?:[ei]|(?<=b)l)$")  # As in hope(ing), happi(y) and possibl(ility).
+_ASKING = deferred("为什么|什么时候|什么|怎么样?|哪[里儿个些]|多少|如何|是否|有没有")
 _MOST_WORDS, _MOST_MARKS = 96, 32
 _SENTENCE = 4
 """Chinese characters from which a run is more than one word."""

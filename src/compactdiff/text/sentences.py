@@ -3,23 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from compactdiff.context.text import HAN, has_chinese
+from compactdiff.context.text import HAN, by_script, deferred, has_chinese
 from compactdiff.text.cues import DONT
 
-LIST_ITEM = re.compile(r"(\s*)(?:[-*+•]\s|\(?\d{1,3}(?:[)、）]|\.(?!\d)))")
+LIST_ITEM = deferred(r"(\s*)(?:[-*+•]\s|\(?\d{1,3}(?:[)、）]|\.(?!\d)))")
 """The start of a line in a list. Its group is the indentation."""
-_LINE = re.compile(r"[^\n]+")
-_BULLET = re.compile(
+_LINE = deferred(r"[^\n]+")
+_BULLET = by_script(
     r"\s*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)]|\[[ xX]\])\s+|\d{1,3}、|[（(]\d{1,2}[)）]\s*"
     rf"|\d{{1,2}}[.．](?=[{HAN}]))*"
 )
-_CODE_OR_END = re.compile(
+_CODE_OR_END = by_script(
     r"(?=[`。！？；.!?])"  # Most characters then fail one test, and not four.
     r"(?:`[^`]{1,200}`|(?P<end>[。！？；]+[”」』）]*|(?<![.!?])[.!?]{1,9}[\"')*]{0,3}(?=\s)"
     rf"|(?<=[{HAN}])[!?]{{1,9}}(?=[{HAN}])))"
 )
-_ABBREVIATION = re.compile(r"(?:\b(?:e\.g|i\.e|vs|cf|Mr|Mrs|Ms|Dr|St|approx)|\s[A-Z])\.$")
-_BRACKETED_OR_JOINT = re.compile(
+_ABBREVIATION = deferred(r"(?:\b(?:e\.g|i\.e|vs|cf|Mr|Mrs|Ms|Dr|St|approx)|\s[A-Z])\.$")
+_BRACKETED_OR_JOINT = deferred(
     r'`[^`]{1,200}`|"[^"]{1,200}"|“[^”]{1,200}”|\([^()]{1,200}\)|（[^（）]{1,200}）'
     # A comma inside a list of things, or before a relative clause, joins no clauses.
     r"|(?P<joint>[,;] +(?!(?:or|which|including|such as) |\w+(?: \w+)?, )"
@@ -27,16 +27,14 @@ _BRACKETED_OR_JOINT = re.compile(
     rf"| (?:and|but) (?=(?:{DONT}|never|always|please|make sure|keep)\b))"
 )
 # A condition or a time belongs to the clause that follows it.
-_DEPENDENT = re.compile(
+_DEPENDENT = deferred(
     r"(?:(?:and|but|so|also) )?(?:if|when(?:ever)?|unless|until|once|before|after|while|for|instead|rather"
     r"|every time|from now|going forward|in)\b"
     r"|.{0,3}(?:如果|要是|假如|除非|只要|只有|无论|不管|每次|凡是|遇到|一旦)|.{0,40}(?:的话|时候?|[之以]?[前后])$",
     re.IGNORECASE,
 )
 # An exception or a contrast belongs to the clause before it.
-_QUALIFIER = re.compile(
-    r"(?:except|unless|not|instead|rather|without|otherwise)\b|除非|除了|否则|不然|而?不是"
-)
+_QUALIFIER = deferred(r"(?:except|unless|not|instead|rather|without|otherwise)\b|除非|除了|否则|不然|而?不是")
 _CHINESE_DENSITY = 3
 """About how many English characters it takes to say what one Chinese character does."""
 _SHORTEST_CLAUSE = 12
@@ -44,9 +42,10 @@ _SHORTEST_CLAUSE = 12
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each sentence, without its bullet. A line break always ends one."""
+    bullet, code_or_end = _BULLET(text), _CODE_OR_END(text)
     for line in _LINE.finditer(text):
-        start = _BULLET.match(text, line.start(), line.end()).end()  # type: ignore[union-attr]
-        for mark in _CODE_OR_END.finditer(text, start, line.end()):
+        start = bullet.match(text, line.start(), line.end()).end()  # type: ignore[union-attr]
+        for mark in code_or_end.finditer(text, start, line.end()):
             if mark["end"] and not _ABBREVIATION.search(text, max(start, mark.end() - 8), mark.end()):
                 yield from _trimmed(text, start, mark.end())
                 start = mark.end()

@@ -1,17 +1,16 @@
 """What a text is about: the stems of its words, and pairs of Chinese characters."""
 
-import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
-from compactdiff.context.text import HAN
+from compactdiff.context.text import HAN, by_script, deferred
 
-_RUN = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+")
+_RUN = by_script(rf"[{HAN}]+|[^\W_{HAN}]+")
 # "HTTPServer" parts before its last capital, but the plural "URLs" stays whole.
-_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_PART = deferred(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _LONGEST_WORD = 64
 """Anything longer is encoded data, whose parts mean nothing."""
 _MOST_REMEMBERED = 2**16
@@ -24,7 +23,7 @@ _GRAMMAR = """
     which while who whom why will with won would you your
 """
 _GRAMMAR_WORDS = frozenset(_GRAMMAR.split())
-_GRAMMAR_CHARACTERS = re.compile("[的了吗呢吧啊呀嘛哦我你您他她它们这那是和与或也都就还很]")
+_GRAMMAR_CHARACTERS = deferred("[的了吗呢吧啊呀嘛哦我你您他她它们这那是和与或也都就还很]")
 
 # A Snowball stemmer keeps the word in hand in its own fields.
 _stemming = threading.Lock()
@@ -63,7 +62,7 @@ class WordByWord(dict[str, tuple[str, ...]]):
 
 @WordByWord
 def _terms(text: str) -> list[str]:
-    return [term for run in _RUN.findall(text) for term in _terms_of(run)]
+    return [term for run in _RUN(text).findall(text) for term in _terms_of(run)]
 
 
 @lru_cache(maxsize=2**16)

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from compactdiff.audit.case import Case, finding
 from compactdiff.context.message import Message
 from compactdiff.context.report import Finding, JudgedFact
-from compactdiff.context.text import shorten
+from compactdiff.context.text import deferred, shorten
 from compactdiff.facts.tools import Step, tool_steps
 from compactdiff.text.cues import DONT
 
 _ALIKE = 0.5
 _LEAST_LINE = 8
-_LEAVE_ALONE = re.compile(
+_LEAVE_ALONE = deferred(
     rf"""(?:\b(?:never|not|{DONT})(?:\ ever)?\ (?:touch|edit|modify|change|overwrite)
           \ (?:(?:the|anything|any|files?|in|under)\ )*
         | (?:不[要许准得能]?|别|禁止|严禁)再?(?:动|碰|修?改动?|编辑|覆盖)\ ?)

@@ -11,6 +11,7 @@ from compactdiff.audit.judges.base import Sides
 from compactdiff.audit.judges.literals import Literals
 from compactdiff.audit.judges.passages import Passage, Passages
 from compactdiff.context.fact import Fact, Judgement, Verdict
+from compactdiff.context.text import deferred
 from compactdiff.facts.wording.changes import Change, changes
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.overlap import Overlap
@@ -190,8 +191,8 @@ _DOUBTFUL = 0.3  # a fact of less weight may well be no instruction at all
 _MUCH = 6
 _MOST = 0.5
 _LONG_SUMMARY = 40  # sentences
-_MARK = re.compile(r"^(?:option |方案|选项)?[1-9A-E一二三四五][.):：、] ?", re.IGNORECASE)
-_QUOTATION = re.compile(r'"[^"]*(?:"|$)|“[^”]*(?:”|$)|「[^」]*(?:」|$)')
+_MARK = deferred(r"^(?:option |方案|选项)?[1-9A-E一二三四五][.):：、] ?", re.IGNORECASE)
+_QUOTATION = deferred(r'"[^"]*(?:"|$)|“[^”]*(?:”|$)|「[^」]*(?:」|$)')
 
 
 def _judge_sentence(fact: Fact, sides: Sides) -> Judgement:

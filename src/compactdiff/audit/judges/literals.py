@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from compactdiff.context.message import Message
-from compactdiff.context.text import lowered
+from compactdiff.context.text import deferred, lowered
 from compactdiff.text.terms import WordByWord
 
-_WORD = re.compile(r"[a-z0-9_]+")
+_WORD = deferred(r"[a-z0-9_]+")
 _words_in = WordByWord(_WORD.findall)
-_GOES_ON = re.compile(r"[a-z0-9_]|(?<=\d)[.,]\d|-[a-z0-9]")
-_WENT_BEFORE = re.compile(r"(?<=[a-z0-9_])|(?<=\d[.,])\d")
-_IN_A_FOLDER = re.compile(r"(?<=[a-z0-9_-])|(?<=\w[/.])")
-_ESCAPED_CHARACTER = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
+_GOES_ON = deferred(r"[a-z0-9_]|(?<=\d)[.,]\d|-[a-z0-9]")
+_WENT_BEFORE = deferred(r"(?<=[a-z0-9_])|(?<=\d[.,])\d")
+_IN_A_FOLDER = deferred(r"(?<=[a-z0-9_-])|(?<=\w[/.])")
+_ESCAPED_CHARACTER = deferred(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 # Many projects have several files of these names, so the name alone does not say which is meant.
-_COMMON_FILE = re.compile(
-    r"(?:index|main|mod|lib|__init__|utils?|types|config|readme|package|page|route)\.\w+"
-)
+_COMMON_FILE = deferred(r"(?:index|main|mod|lib|__init__|utils?|types|config|readme|package|page|route)\.\w+")
 
 
 class Literals:

@@ -11,7 +11,7 @@ from math import log
 from typing import NamedTuple
 
 from compactdiff.context.message import Message
-from compactdiff.context.text import has_chinese, remembered
+from compactdiff.context.text import deferred, has_chinese, remembered
 from compactdiff.facts.wording.lexicon import lexicon
 from compactdiff.facts.wording.statement import Statement
 from compactdiff.facts.wording.terms import Term, flatten, terms
@@ -22,9 +22,9 @@ from compactdiff.text.terms import terms as stems
 
 _LONGEST_PASSAGE = 600
 _MOST_POSTINGS = 500
-_FENCE = re.compile(r"^[ \t]*```(\w*)", re.MULTILINE)
+_FENCE = deferred(r"^[ \t]*```(\w*)", re.MULTILINE)
 _PROSE_FENCES = ("", "md", "markdown", "text", "txt", "xml", "json", "yaml")
-_HEADING = re.compile(r"#{1,6} .*|.*[:：][*_ ]*|[-\d.* ]*\*\*[^*]*\*\*|【[^】]*】")
+_HEADING = deferred(r"#{1,6} .*|.*[:：][*_ ]*|[-\d.* ]*\*\*[^*]*\*\*|【[^】]*】")
 
 
 class Passage(NamedTuple):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.context.text import remembered, well_formed
+from compactdiff.context.text import deferred, remembered, well_formed
 from compactdiff.facts.tools.shell import commands, shell_files
 from compactdiff.text.terms import word_parts
 
@@ -57,7 +57,7 @@ _PURPOSES: dict[_Purpose, str] = {
     "read": "read view open cat",
 }
 _DECODER = msgspec.json.Decoder(_Arguments)
-_PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\r\n\\]|\\(?!n))+)")
+_PATCHED_FILE = deferred(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\r\n\\]|\\(?!n))+)")
 _NOTHING = ToolUse()
 _SEARCHES = frozenset({"grep", "rg", "ag", "glob", "find", "fd", "ls", "search"})
 
@@ -142,11 +142,9 @@ def _first_text(*values: object) -> str | None:
 
 # Pair each tool call with its result.
 
-_SCRIPT = re.compile(r"^```\w*(?:sh|shell|console|bash\w*)\n(.*?)\n```", re.MULTILINE | re.DOTALL)
-_THOUGHT = re.compile(r"\A\W{0,2}(?:thought|思考)[:：]\W{0,3}?\s*", re.IGNORECASE)
-_ACTION = re.compile(
-    r"^(?:Action|行动)[:：] *([\w.-]+)\s*(?:Action Input[:：])?(.*)", re.MULTILINE | re.DOTALL
-)
+_SCRIPT = deferred(r"^```\w*(?:sh|shell|console|bash\w*)\n(.*?)\n```", re.MULTILINE | re.DOTALL)
+_THOUGHT = deferred(r"\A\W{0,2}(?:thought|思考)[:：]\W{0,3}?\s*", re.IGNORECASE)
+_ACTION = deferred(r"^(?:Action|行动)[:：] *([\w.-]+)\s*(?:Action Input[:：])?(.*)", re.MULTILINE | re.DOTALL)
 
 
 class Step(Struct):
@@ -204,29 +202,29 @@ def without_action(text: str) -> str:
 
 # Tell whether a tool call failed, and which line says why.
 
-_FAILED_OPENING = re.compile(
+_FAILED_OPENING = deferred(
     r"""\s{0,8}(?: <tool_use_error> | (?:Error|ERROR)(?::|\ executing|\ invoking) | 错误[:：]
       | apply_patch\ verification\ failed | Traceback\ \(most | The\ user\ doesn't\ want\ to
       | \{\s*"error":\s*["{] | \{\s*"success":\s*false)""",
     re.VERBOSE,
 )
-_STATUS = re.compile(
+_STATUS = deferred(
     r'(?m)(?:^(?:Exit [Cc]ode:?|(?:Process|Command) exited with code)|"exit_code":'
     r"|<returncode>|^exitcode:) ?(-?\d+)"
 )
-_NO_FAULT = re.compile(
+_NO_FAULT = deferred(
     r"(?i)sibling tool call|user (?:doesn't want|rejected|denied|cancel)|by (?:the )?user\b"
     r"|(?:command|operation) aborted"
 )
-_FRAME = re.compile(
+_FRAME = deferred(
     r"(?i)exit code|(?:process|command) exited|command:|chunk id|wall time|original token"
     r"|output:$|\(no output\)|</?(?:returncode|output)>"
 )
 # From the most telling to the least.
 _SIGNS = (
-    re.compile(r"^(?:[\w.]*(?:Error|Exception)|panic|fatal|error(?:\[\w+\])?): |\berror(?: TS\d+)?: "),
-    re.compile(r"^(?:--- FAIL|FAILED |FAIL |not ok |✗|×)|^\S{1,200}\.\w{1,4}:\d+:\d+: "),
-    re.compile(
+    deferred(r"^(?:[\w.]*(?:Error|Exception)|panic|fatal|error(?:\[\w+\])?): |\berror(?: TS\d+)?: "),
+    deferred(r"^(?:--- FAIL|FAILED |FAIL |not ok |✗|×)|^\S{1,200}\.\w{1,4}:\d+:\d+: "),
+    deferred(
         r"(?i)\b(?:error|failed|cannot|can't|could not|unable to|not found|no such|denied|refused|timed out"
         r"|invalid|no matches found|conflict)\b|错误|失败|异常|无法|找不到|不存在"
     ),

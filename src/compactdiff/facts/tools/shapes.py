@@ -6,30 +6,30 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from compactdiff.context.text import shorten
+from compactdiff.context.text import deferred, shorten
 from compactdiff.facts.tools import Step
 from compactdiff.text.records import GAP, abridged
 
-_NUMBERED = re.compile(r" {0,8}(\d{1,7})(?:→|\t|[:|] ?|-(?=\s|$))(.*)")
-_HIT = re.compile(r"([\w./@~-]{1,300}\.[A-Za-z]\w{0,7})[:-](\d{1,7})[:-](.*)")
-_REMINDER = re.compile(r"<system-reminder>.{0,4000}?</system-reminder>", re.DOTALL)
-_PREAMBLE = re.compile(
+_NUMBERED = deferred(r" {0,8}(\d{1,7})(?:→|\t|[:|] ?|-(?=\s|$))(.*)")
+_HIT = deferred(r"([\w./@~-]{1,300}\.[A-Za-z]\w{0,7})[:-](\d{1,7})[:-](.*)")
+_REMINDER = deferred(r"<system-reminder>.{0,4000}?</system-reminder>", re.DOTALL)
+_PREAMBLE = deferred(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process exited|Original token|Total output|Command:).*\n){1,6}"
     r"Output:\n"
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
-_FILE_OF_A_DIFF = re.compile(r"^(?:diff --git \S+ b/|\*\*\* (?:Add|Update) File: )(.+)\n", re.MULTILINE)
-_HUNK = re.compile(r"^@@.*\n", re.MULTILINE)
-_WRAPPING = re.compile(
+_COLOUR = deferred(r"\x1b\[[\d;]{0,20}[A-Za-z]")
+_FILE_OF_A_DIFF = deferred(r"^(?:diff --git \S+ b/|\*\*\* (?:Add|Update) File: )(.+)\n", re.MULTILINE)
+_HUNK = deferred(r"^@@.*\n", re.MULTILINE)
+_WRAPPING = deferred(
     r"\A(?:<returncode>-?\d+</returncode>\s*)?<(output|observation)>|</(?:output|observation)>\s*\Z"
 )
-_PLUMBING = re.compile(
+_PLUMBING = deferred(
     r"(?<=^\$ )cd \S+ ?(?:&&|;) ?| \"\$\(cat <<\S+| 2>(?:&1|/dev/null)"
     r"| \| (?:head|tail)(?: -n)?(?: -?\d+)?(?=$| &&|;)"
 )
-_KEY = re.compile(r'(\{|, )"(\w+)": ')
+_KEY = deferred(r'(\{|, )"(\w+)": ')
 _VIEWER = r"(?:cat|nl|head|tail|sed -n) [^|;&\n]+"
-_ONLY_VIEWS = re.compile(rf"(?:cd [^|;&\n]+&& )?{_VIEWER}(?:\| {_VIEWER})*")
+_ONLY_VIEWS = deferred(rf"(?:cd [^|;&\n]+&& )?{_VIEWER}(?:\| {_VIEWER})*")
 _LONGEST_COMMAND, _LONGEST_ARGUMENTS = 220, 160
 
 

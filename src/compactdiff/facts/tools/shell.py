@@ -5,20 +5,22 @@ import re
 from collections.abc import Iterator
 from itertools import dropwhile
 
+from compactdiff.context.text import deferred
+
 # shlex is many times slower, and rejects the unbalanced quotes that here-documents hold.
-_TOKEN = re.compile(
+_TOKEN = deferred(
     r"""\#[^\n]*|\d?>[>&]?|<<-?|[|;&\n()<]|(?:[^\s'"|;&<>()\\]++|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\\.)++""",
     re.DOTALL,
 )
 _SEPARATORS = frozenset("|;&\n()")
-_TOUCHES_FILES = re.compile(r">|\b(?:c(?:d|at|p)|head|tail|nl|less|bat|sed|perl|tee|touch|rm|mv)\b")
-_FILE = re.compile(
+_TOUCHES_FILES = deferred(r">|\b(?:c(?:d|at|p)|head|tail|nl|less|bat|sed|perl|tee|touch|rm|mv)\b")
+_FILE = deferred(
     r"(?!/dev/|/proc/|-)(?:[\w.~@+ /\[\]-]*/)?"
     r"(?:[\w.@+ \[\]-]*\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file|LICENSE|README)"
 )
 _READERS = frozenset({"cat", "head", "tail", "nl", "less", "bat"})
 _EDITORS = frozenset({"tee", "touch", "rm", "mv"})
-_ASSIGNMENT = re.compile(r"\w+=")
+_ASSIGNMENT = deferred(r"\w+=")
 _LONGEST_SCRIPT = 8000
 _PREFIXES = frozenset({"sudo", "time", "then", "do", "else"})
 

@@ -8,7 +8,7 @@ from math import isclose
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.context.text import HAN
+from compactdiff.context.text import HAN, by_script, deferred
 from compactdiff.facts.wording.lexicon import ROLES, Role, lexicon
 from compactdiff.text.inflection import root, stem
 from compactdiff.text.terms import word_parts
@@ -19,15 +19,15 @@ _NAME_WEIGHT = 1.5
 _LONGEST_CHINESE_ENTRY = 5
 
 _LETTERS = rf"[^\W{HAN}]+"
-_TOKEN = re.compile(
+_TOKEN = by_script(
     rf"(?P<word>(?:(?<![\w-])(?:--?|#)(?=[a-z]))?{_LETTERS}(?:[./@'’-]{_LETTERS})*)|(?P<chinese>[{HAN}]+)"
     r"|[$€£¥](?=\d)|[<>]=|(?<= )[*/<>](?= )|(?<=[\w)])[*/](?=[\d(])|[,;:.!?()=+×÷−≤≥。【】—–→]"
 )
-_IDENTIFIER = re.compile(r"[\d_./@]|^[-#]|[a-z][A-Z]")
-_CLITIC = re.compile(r"['’](?:s|ll|d|re|ve|m)$|['’]", re.IGNORECASE)
-_TIGHT_OPERATOR = re.compile(rf"(?<=[{HAN})%])[-*/](?!\*)|(?<!\*)[-*/](?=[{HAN}(])|(?<=\w)\*(?=\w)")
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d")
-_FLAT = re.compile(rf"{_LETTERS}(?:[./-]{_LETTERS})*|[{HAN}=+%<>≤≥×÷$€£¥]|(?<= )[-*/](?= )")
+_IDENTIFIER = deferred(r"[\d_./@]|^[-#]|[a-z][A-Z]")
+_CLITIC = deferred(r"['’](?:s|ll|d|re|ve|m)$|['’]", re.IGNORECASE)
+_TIGHT_OPERATOR = by_script(rf"(?<=[{HAN})%])[-*/](?!\*)|(?<!\*)[-*/](?=[{HAN}(])|(?<=\w)\*(?=\w)")
+_DATE = deferred(r"\d{4}[-/]\d\d?[-/]\d")
+_FLAT = by_script(rf"{_LETTERS}(?:[./-]{_LETTERS})*|[{HAN}=+%<>≤≥×÷$€£¥]|(?<= )[-*/](?= )")
 
 
 class Quantity(Struct, frozen=True):
@@ -64,18 +64,19 @@ class Term(Struct, frozen=True):
 
 def flatten(text: str) -> str:
     """The words of `text` without case, spacing, punctuation or markdown, each followed by a space."""
-    words = _FLAT.findall(unicodedata.normalize("NFKC", text).lower().replace("'", "").replace("’", ""))
+    text = unicodedata.normalize("NFKC", text).lower().replace("'", "").replace("’", "")
+    words = _FLAT(text).findall(text)
     return " ".join([word.strip("_") for word in words]) + " " if words else ""
 
 
 def terms(text: str) -> list[Term]:
     text = unicodedata.normalize("NFKC", text)
     if "=" in text:
-        text = _TIGHT_OPERATOR.sub(r" \g<0> ", text).replace(" - ", " − ")
+        text = _TIGHT_OPERATOR(text).sub(r" \g<0> ", text).replace(" - ", " − ")
     text = text.replace(" - ", " — ")
     found: list[Term] = []
-    position = 0
-    while token := _TOKEN.search(text, position):
+    position, tokens = 0, _TOKEN(text)
+    while token := tokens.search(text, position):
         word, start, position = token[0], token.start(), token.end()
         if token.lastgroup == "chinese":
             position = _add_chinese(text, start, position, found)
@@ -83,7 +84,7 @@ def terms(text: str) -> list[Term]:
         key, plain, may_be_number, may_be_phrase = _word(word)
         if may_be_number and not _DATE.match(word) and (number := _number(text, start)):
             plain, position = number
-        elif may_be_phrase and (phrase := _phrase(text, key, position)):
+        elif may_be_phrase and (phrase := _phrase(token, key)):
             entry, position = phrase
             plain = _entry(entry, text[start:position])
         elif word[0].isupper() and plain and _is_proper(plain[0], found):
@@ -117,11 +118,11 @@ def _word(word: str) -> tuple[str, tuple[Term, ...], bool, bool]:
     return key, plain, may_be_number, key in known.phrase_starts
 
 
-def _phrase(text: str, start_key: str, position: int) -> tuple[str, int] | None:
+def _phrase(word: re.Match[str], key: str) -> tuple[str, int] | None:
     """The longest entry that goes on from a word, and where it ends."""
-    known, key, longest = lexicon(), start_key, None
+    known, text, position, longest = lexicon(), word.string, word.end(), None
     while (
-        key in known.phrase_starts and (token := _TOKEN.match(text, position + 1)) and text[position] == " "
+        key in known.phrase_starts and (token := word.re.match(text, position + 1)) and text[position] == " "
     ):
         key, position = f"{key} {_word(token[0])[0]}", token.end()
         if key in known.entries:
@@ -226,17 +227,17 @@ _NUMBER_WORDS = frozenset(word for word in (*_VALUES, *_SCALES) if word.isascii(
 
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,6}(?:\.\d{1,12})?(?!\d)|\d{1,18}(?:\.\d{1,12})?"
 _WORD = "|".join(sorted(_NUMBER_WORDS, key=len, reverse=True))
-_QUANTITY = re.compile(
+_QUANTITY = deferred(
     rf"(?P<prefix>[$€£¥]|百分之)?(?:(?P<digits>{_DIGITS})(?::(?P<minutes>\d\d))?"
     r"(?P<scale> ?(?:(?:k|w|grand|thousand|million|billion)(?![a-z])|千(?![克米])|[百万亿])+)?"
     rf"|(?P<words>(?:{_WORD})(?:(?: and |[ -])(?:{_WORD})){{0,7}}(?: and a half)?)\b"
     r"|(?P<chinese>[一二两三四五六七八](?=[二两三四五六七八九])|[零一二两三四五六七八九十半][零一二两三四五六七八九十百千万亿]{0,15}))",
     re.IGNORECASE,
 )
-_UNIT = re.compile(
+_UNIT = deferred(
     rf"[ -]?(?:(?P<latin>[a-z]{{1,12}})(?![a-z\d_])|(?P<other>(?-i:[%$€£{HAN}]){{1,4}}))", re.IGNORECASE
 )
-_GLUED = re.compile(r"[a-z\d_]|[./-]\d", re.IGNORECASE)
+_GLUED = deferred(r"[a-z\d_]|[./-]\d", re.IGNORECASE)
 
 
 def _quantity_at(text: str, start: int) -> tuple[Quantity, int] | None:
