@@ -274,6 +274,8 @@ def _is_summary(text: str) -> bool:
 
 def _without_blocks(text: str) -> str:
     """Without fenced blocks and tagged markup. A tag that is never closed is a placeholder in a sentence."""
+    if not any(map(text.__contains__, ("<", "```", "~~~", '"""'))):
+        return text
     text = _AROUND_OWN_WORDS.sub("\n", text)
     last_closed = {closer[1]: closer.start() for closer in _CLOSER.finditer(text)}
     pieces, start = [], 0

@@ -45,11 +45,15 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     bullet, code_or_end = _BULLET(text), _CODE_OR_END(text)
     for line in _LINE.finditer(text):
         start = bullet.match(text, line.start(), line.end()).end()  # type: ignore[union-attr]
+        ends = [start]
         for mark in code_or_end.finditer(text, start, line.end()):
-            if mark["end"] and not _ABBREVIATION.search(text, max(start, mark.end() - 8), mark.end()):
-                yield from _trimmed(text, start, mark.end())
-                start = mark.end()
-        yield from _trimmed(text, start, line.end())
+            if mark["end"] and not _ABBREVIATION.search(text, max(ends[-1], mark.end() - 8), mark.end()):
+                ends.append(mark.end())
+        for end in (*ends[1:], line.end()):
+            if stripped := (piece := text[start:end]).strip():
+                first = start + piece.index(stripped[0])
+                yield first, first + len(stripped)
+            start = end
 
 
 def sentences(text: str) -> list[str]:
@@ -86,10 +90,3 @@ def _stands_alone(clause: str, following: str) -> bool:
         return False
     # A second comma ends the main clause that the condition was waiting for.
     return not _DEPENDENT.match(clause) or "," in clause or "，" in clause
-
-
-def _trimmed(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    piece = text[start:end]
-    if stripped := piece.strip():
-        start += len(piece) - len(piece.lstrip())
-        yield start, start + len(stripped)
