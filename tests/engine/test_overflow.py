@@ -9,7 +9,7 @@ from live_model import WINDOW, live_model  # noqa: F401
 from request_rules import OverflowedError, Server, all_text, tokens, turns_of
 
 from compactdiff import BudgetError, Compactor
-from compactdiff.formats.usage import prompt_tokens
+from compactdiff.formats.fields import prompt_tokens
 
 from support import assistant, system, user
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from langchain_core.load import dumpd, load
 from langchain_core.messages import (
@@ -49,14 +49,10 @@ def read(text):
     return read_snapshot(Source("before.json", content=text.encode()))
 
 
+@example("user", {"tool_calls": [{}], "function_call": 1})
 @given(st.sampled_from(NAMES.split()), st.dictionaries(st.sampled_from(KEYS.split()), noise, max_size=6))
 def test_fields_of_the_wrong_type_never_raise(name, fields):
-    readers = (
-        OPENAI_CHAT.read,
-        ANTHROPIC.read,
-        GEMINI.read,
-        read_item,
-    )
+    readers = (OPENAI_CHAT.read, ANTHROPIC.read, GEMINI.read, read_item)
     block = {"type": name, **fields}
     for item in (block, {"role": name, **fields}, {"role": "user", "content": [block], "parts": [fields]}):
         for message in (message for reader in readers for message in reader(item)):

@@ -7,7 +7,7 @@ from typing import Any
 from compactdiff.context.errors import InputError
 from compactdiff.formats.inputs import is_log
 from compactdiff.formats.logs import read_sessions
-from compactdiff.formats.providers.detection import is_message
+from compactdiff.formats.providers.envelope import is_message
 from compactdiff.formats.providers.openai import write_messages
 from compactdiff.formats.snapshots import Snapshot, parse_snapshot, read_snapshot
 from compactdiff.formats.source import Source

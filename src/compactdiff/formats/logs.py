@@ -105,7 +105,7 @@ def _format_of(source: Source) -> LogFormat:
 
 def _is_dialogue(records: list[dict[str, Any]]) -> bool:
     """Whether some records are a user's and some a model's, and they are more than a list of messages."""
-    from compactdiff.formats.providers.detection import is_message
+    from compactdiff.formats.providers.envelope import is_message
     from compactdiff.formats.requests.exchanges import holds_request
 
     speakers = [_speakers(record) for record in records]

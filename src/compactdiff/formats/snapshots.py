@@ -12,8 +12,14 @@ from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, HiddenSummary, Session
 from compactdiff.formats.fields import as_dict
 from compactdiff.formats.providers.base import Provider, is_unchanged
-from compactdiff.formats.providers.detection import detect, is_message
-from compactdiff.formats.providers.envelope import Envelope, find_envelope, to_plain, with_value
+from compactdiff.formats.providers.envelope import (
+    Envelope,
+    detect,
+    find_envelope,
+    is_message,
+    to_plain,
+    with_value,
+)
 from compactdiff.formats.providers.langchain import LANGCHAIN
 from compactdiff.formats.providers.openai import OPENAI_CHAT, OPENAI_RESPONSES, encrypted_summary
 from compactdiff.formats.providers.plain_text import read_text, write_text

@@ -30,8 +30,8 @@ from compactdiff.engine.loop.views import View, Views
 from compactdiff.engine.result import Compacted
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.engine.strategies.choice import choose_strategy
+from compactdiff.formats.fields import prompt_tokens
 from compactdiff.formats.providers.edits import is_edited_by_server
-from compactdiff.formats.usage import prompt_tokens
 from compactdiff.store import StoreError, StoreOrPlace, open_store
 
 _Reply = TypeVar("_Reply")

@@ -5,7 +5,7 @@ from typing import Any, Self
 from compactdiff.context.errors import BudgetError
 from compactdiff.engine.loop.pacing import Demand, Pacer, Size
 from compactdiff.engine.loop.views import View
-from compactdiff.formats.usage import prompt_tokens
+from compactdiff.formats.fields import prompt_tokens
 from compactdiff.models.errors import classify_error
 
 

@@ -364,8 +364,13 @@ def _new_history(payload: Json, before: Sequence[Message], line: int, time: str 
         history += _recent_user_messages(before)
         history += [Message("user", summary, voice="summary", time=time, line=line)] if summary else []
         return history
-    items = as_dicts(payload["replacement_history"])
-    history = [_in_new_history(m, summary) for item in items for m in _read_messages(item, line, time)]
+    history = []
+    for item in as_dicts(payload["replacement_history"]):
+        for message in _read_messages(item, line, time):
+            if summary and message.text == summary:
+                history.append(replace(message, voice="summary", typed=None))
+            else:
+                history.append(replace(message, voice="reloaded") if message.role == "system" else message)
     return _with_originals(history, before)
 
 
@@ -384,12 +389,6 @@ def _cut_to(message: Message, limit: int) -> Message:
     marker = f"…{(len(encoded) - limit) // _BYTES_A_TOKEN} tokens truncated…"
     text = start.decode(errors="ignore") + marker + end.decode(errors="ignore")
     return replace(message, text=text, typed=None if message.typed is None else "")
-
-
-def _in_new_history(message: Message, summary: str) -> Message:
-    if summary and message.text == summary:
-        return replace(message, voice="summary", typed=None)
-    return replace(message, voice="reloaded") if message.role == "system" else message
 
 
 def _with_originals(history: list[Message], before: Sequence[Message]) -> list[Message]:

@@ -37,6 +37,28 @@ from compactdiff.formats.signs import is_opencode_export
 from compactdiff.formats.source import Source, open_database, select
 
 
+class Turn(Struct):
+    """A stored message. An assistant's holds the results of its own tool calls."""
+
+    info: Json
+    parts: list[Json]
+
+    @property
+    def id(self) -> str:
+        return as_text(self.info.get("id"))
+
+    @property
+    def created(self) -> int:
+        return as_count(as_dict(self.info.get("time")).get("created"))
+
+    @property
+    def time(self) -> str | None:
+        return as_time(self.created or None)
+
+    def of_type(self, kind: str) -> list[Json]:
+        return [part for part in self.parts if part.get("type") == kind]
+
+
 class OpenCode(AgentLog):
     name = "opencode"
 
@@ -58,7 +80,7 @@ class OpenCode(AgentLog):
         return folder.glob("opencode*.db")  # Preview releases add their channel to the name.
 
 
-def _read_exports(source: Source) -> "Iterator[tuple[Json, list[Turn]]]":
+def _read_exports(source: Source) -> Iterator[tuple[Json, list[Turn]]]:
     records = list(source.records())
     if not records:
         raise InputError(f"{source.name} is an OpenCode export that is cut off or damaged; export it again")
@@ -70,7 +92,7 @@ def _read_exports(source: Source) -> "Iterator[tuple[Json, list[Turn]]]":
             source.skip(line, "is not an exported session")
 
 
-def _not_reverted(turns: "list[Turn]", revert: Json) -> "list[Turn]":
+def _not_reverted(turns: list[Turn], revert: Json) -> list[Turn]:
     """What /undo took back stays stored until the next prompt."""
     for index, turn in enumerate(turns):
         if turn.id and turn.id == revert.get("messageID"):
@@ -91,28 +113,6 @@ _OWN_TOOLS = frozenset(
     ("apply_patch", "bash", "codesearch", "edit", "glob", "grep", "list", "lsp", "multiedit", "patch")
 ) | {"read", "skill", "todoread", "todowrite", "webfetch", "websearch", "write"}
 _INLINED_FILES = ("text/plain", "application/x-directory")  # Synthetic text parts carry their content.
-
-
-class Turn(Struct):
-    """A stored message. An assistant's holds the results of its own tool calls."""
-
-    info: Json
-    parts: list[Json]
-
-    @property
-    def id(self) -> str:
-        return as_text(self.info.get("id"))
-
-    @property
-    def created(self) -> int:
-        return as_count(as_dict(self.info.get("time")).get("created"))
-
-    @property
-    def time(self) -> str | None:
-        return as_time(self.created or None)
-
-    def of_type(self, kind: str) -> list[Json]:
-        return [part for part in self.parts if part.get("type") == kind]
 
 
 def _read_user(turn: Turn) -> list[Message]:

@@ -11,10 +11,9 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.formats.base import LogFormat
-from compactdiff.formats.providers.detection import is_message
-from compactdiff.formats.requests.changes import Change
+from compactdiff.formats.providers.envelope import is_message
+from compactdiff.formats.requests.changes import Change, asks_for_summary, is_side_call
 from compactdiff.formats.requests.exchanges import Exchange, holds_request, read_exchanges, top_level_items
-from compactdiff.formats.requests.side_calls import asks_for_summary, is_side_call
 from compactdiff.formats.requests.sorter import Sorter
 from compactdiff.formats.snapshots import hidden_summary, read_snapshot
 from compactdiff.formats.source import Source

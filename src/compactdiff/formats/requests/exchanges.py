@@ -10,14 +10,21 @@ from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
-from compactdiff.formats.fields import Json, as_dict, as_dicts, as_list, as_text, as_time, parse_json
-from compactdiff.formats.providers.detection import is_message
-from compactdiff.formats.providers.envelope import Envelope, find_envelope
+from compactdiff.formats.fields import (
+    Json,
+    as_dict,
+    as_dicts,
+    as_list,
+    as_text,
+    as_time,
+    parse_json,
+    prompt_tokens,
+)
+from compactdiff.formats.providers.envelope import Envelope, find_envelope, is_message
 from compactdiff.formats.providers.openai import OPENAI_CHAT, OPENAI_RESPONSES, encrypted_summary
 from compactdiff.formats.providers.turns import ANTHROPIC, BEDROCK, GEMINI
 from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.formats.source import Source
-from compactdiff.formats.usage import prompt_tokens
 
 _BODY_KEYS = ("request", "request_body", "response", "response_body", "body")
 _TIME_KEYS = ("timestamp", "time", "ts", "created_at", "start_time", "startTime", "created")

@@ -11,9 +11,15 @@ from rapidfuzz.distance import Prefix
 
 from compactdiff.context.message import Message
 from compactdiff.formats.providers.base import as_object
-from compactdiff.formats.requests.changes import Change, are_alike, find_change
+from compactdiff.formats.requests.changes import (
+    Change,
+    announces_summary,
+    are_alike,
+    asks_for_summary,
+    find_change,
+    quoted_in,
+)
 from compactdiff.formats.requests.exchanges import Exchange
-from compactdiff.formats.requests.side_calls import announces_summary, asks_for_summary, quoted_in
 
 _COMPARED = 128
 """A compaction is looked for only in the conversations that were active last, which keeps reading linear."""

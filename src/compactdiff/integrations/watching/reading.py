@@ -9,8 +9,7 @@ from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.engine.loop.history import Request, plain_copy
 from compactdiff.formats.fields import as_dict, as_list
-from compactdiff.formats.providers.detection import is_message
-from compactdiff.formats.providers.envelope import to_plain
+from compactdiff.formats.providers.envelope import is_message, to_plain
 from compactdiff.formats.providers.turns import from_last_compaction
 from compactdiff.formats.requests.exchanges import Exchange, MessageTable, key_of, read_reply
 from compactdiff.formats.snapshots import parse_snapshot

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction
-from compactdiff.formats.requests.changes import are_alike
-from compactdiff.formats.requests.side_calls import asks_for_summary
+from compactdiff.formats.requests.changes import are_alike, asks_for_summary
 from compactdiff.formats.requests.sorter import SideCall, Sorter, system_text
 from compactdiff.formats.requests.sorter import new_name as new_name
 from compactdiff.integrations.watching.reading import Reading, read_after

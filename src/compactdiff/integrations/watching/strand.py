@@ -13,7 +13,7 @@ from compactdiff.audit.trail import Trail
 from compactdiff.context.message import Message, Voice
 from compactdiff.context.session import Compaction
 from compactdiff.formats.providers.turns import from_last_compaction
-from compactdiff.formats.requests.side_calls import announces_summary
+from compactdiff.formats.requests.changes import announces_summary
 from compactdiff.formats.snapshots import hidden_summary
 from compactdiff.integrations.watching.reading import REMINDER_OPENING as REMINDER_OPENING
 from compactdiff.integrations.watching.reading import Reading

@@ -15,8 +15,8 @@ from compactdiff.context.session import Compaction
 from compactdiff.engine.handoff.format import is_handoff
 from compactdiff.engine.markers import recall_ids
 from compactdiff.engine.recording import record_compaction
+from compactdiff.formats.fields import prompt_tokens
 from compactdiff.formats.requests.sorter import SideCall
-from compactdiff.formats.usage import prompt_tokens
 from compactdiff.integrations.watching.notice import headline, render_notice
 from compactdiff.integrations.watching.reading import read_request, reply_messages
 from compactdiff.integrations.watching.recent import Recent
