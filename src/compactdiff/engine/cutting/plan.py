@@ -1,7 +1,7 @@
 """Decide where to cut. No I/O, so that a preview is free."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, takewhile
 
@@ -55,11 +55,10 @@ def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -
     apart = staying.difference(newest).union(request)
     gaps = sum(index + 1 not in staying for index in apart.difference(request))
     available = job.budget - size(messages[:start]) - _BRIDGE_TOKENS - _FILLER_TOKENS * gaps
-    starts = [start + step.start for step in steps(messages[start:])]
     pinned = size(messages[index] for index in apart)
 
     cut, used, turns = len(messages), 0, 0
-    for candidate in reversed(starts):
+    for candidate in _step_starts(messages, start):
         used += size(messages[index] for index in range(candidate, cut) if index not in apart)
         if cut <= newest.start and used > min(tail_share * available, available - pinned - reserved):
             break
@@ -85,7 +84,7 @@ def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -
         [cut, *(index + 1 for index in range(cut, len(messages) - 1) if messages[index].voice == "summary")]
     )
     cut = _at_a_turn(messages, cut, request)
-    for group in groups(messages):
+    for group in groups(messages) if _has_ties(messages) or not _opens_a_step(messages, cut) else ():
         if group[0] < cut <= group[-1] and group[0] not in staying:
             cut = _at_a_turn(messages, group[-1] + 1, request)
 
@@ -111,13 +110,13 @@ def last_answer(messages: Sequence[Message]) -> int:
 
 def newest_step(messages: Sequence[Message]) -> range:
     """The last step, and those before it that the model has not seen: results that a reminder follows."""
-    *earlier, last = list(steps(messages)) or [range(0)]
-    start, seen, turns = last.start, last_answer(messages), 0
-    for step in reversed(earlier):
+    starts = _step_starts(messages)
+    start, seen, turns = next(starts, 0), last_answer(messages), 0
+    for earlier in starts:
         turns += opens_a_turn(messages[start])
-        if not 0 < seen < step[-1] or turns >= _MOST_UNANSWERED or messages[step.start].voice == "summary":
+        if not 0 < seen < start - 1 or turns >= _MOST_UNANSWERED or messages[earlier].voice == "summary":
             break
-        start = step.start
+        start = earlier
     return range(start, len(messages))
 
 
@@ -163,9 +162,22 @@ def is_instruction(message: Message) -> bool:
     return message.role == "system" and message.voice == "own" and not message.attachments
 
 
+def _step_starts(messages: Sequence[Message], first: int = 0) -> Iterator[int]:
+    """From the end, since most of a long conversation need not be looked at."""
+    return (at for at in reversed(range(first, len(messages))) if at == first or _opens_a_step(messages, at))
+
+
+def _opens_a_step(messages: Sequence[Message], index: int) -> bool:
+    return not index or len(next(steps(messages[index - 1 : index + 1]))) == 1
+
+
+def _has_ties(messages: Sequence[Message]) -> bool:
+    return any(message.ties or message.running for message in messages)
+
+
 def _with_groups(messages: Sequence[Message], indices: Iterable[int]) -> set[int]:
     wanted = set(indices)
-    if not wanted or not any(message.ties or message.running for message in messages):
+    if not wanted or not _has_ties(messages):
         return wanted
     return {index for group in groups(messages) if not wanted.isdisjoint(group) for index in group}
 
