@@ -6,7 +6,7 @@ They are a stored format: add to them, but do not reword them.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -318,6 +318,7 @@ def is_handoff(message: Message) -> bool:
     return message.role == "user" and message.voice != "injected" and message.text.startswith(MARK)
 
 
+@lru_cache(maxsize=8)
 def read_handoff(text: str) -> Handoff:
     """Each entry comes back as one note, in `order`; a reference has the heading as its `source`."""
     extent = _EXTENT.match(text, len(MARK))

@@ -1,8 +1,8 @@
 """What a summary already says, so that a record beside it need not."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, USER_KINDS, Note
 from compactdiff.engine.handoff.pieces import undecorated
@@ -21,10 +21,9 @@ class Known:
     def __init__(self, text: str) -> None:
         self._text = _plain(f"{text}\n{undecorated(text)}")
         lines = [set(terms(line)) for line in text.split("\n") if line.strip()]
-        self._passages = [first | second for first, second in pairwise([*lines, set()])]
         self._holders: dict[str, list[int]] = defaultdict(list)
-        for place, passage in enumerate(self._passages):
-            for term in passage:
+        for place, (first, second) in enumerate(pairwise([*lines, set()])):
+            for term in first | second:
                 self._holders[term].append(place)
 
     def lacks(self, note: Note) -> float:
@@ -42,12 +41,14 @@ class Known:
             return 0
         if note.kind in _EXACT:
             return 1
-        said = set(terms(f"{note.source} {note.text}"))
-        places = {place for term in said for place in self._holders.get(term, ())}
-        share = max((len(said & self._passages[place]) / len(said) for place in places), default=0)
+        said = note.covers if note.kind in SECTIONS["story"] else set(terms(f"{note.source} {note.text}"))
+        found = Counter(chain.from_iterable(self._holders[term] for term in self._holders.keys() & said))
+        share = max(found.values()) / len(said) if found else 0
         return min(max(_SAID - share, 0) / (_SAID - _UNSAID), 1)
 
-    def discounted(self, worth: Mapping[str, float]) -> dict[str, float]:
+    def discounted(self, worth: Mapping[str, float]) -> Mapping[str, float]:
+        if not self._holders:
+            return worth
         return {term: value * (_MENTIONED if term in self._holders else 1) for term, value in worth.items()}
 
 

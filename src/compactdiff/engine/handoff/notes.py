@@ -82,4 +82,6 @@ class Handoff(Struct, frozen=True, kw_only=True):
 
 def link(note: Note, *needed: Note) -> None:
     """In place, since a statement and its correction may each need the other."""
-    force_setattr(note, "needs", (*note.needs, *(other for other in needed if other is not note)))
+    for other in needed:
+        if other is not note:
+            force_setattr(note, "needs", (*note.needs, other))

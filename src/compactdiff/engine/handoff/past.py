@@ -32,7 +32,7 @@ class Past:
         self.plan = plan
         last = next(filter(is_handoff, reversed(plan.dropped)), None)
         self.earlier = read_handoff(last.text) if last else Handoff()
-        self.messages = [m for m in job.messages[len(plan.head) :] if not is_handoff(m) and not _is_bridge(m)]
+        self.messages = [m for m in job.messages[len(plan.head) :] if not _is_ours(m)]
         leaving = set(plan.dropped)
         self.dropped = [index for index, message in enumerate(self.messages) if message in leaving]
         self.is_dropped = frozenset(self.dropped).__contains__
@@ -77,7 +77,7 @@ class Past:
         )
 
 
-def _is_bridge(message: Message) -> bool:
-    return (
-        message.role == "assistant" and not message.calls and message.text in (ENGLISH.bridge, CHINESE.bridge)
-    )
+def _is_ours(message: Message) -> bool:
+    if message.role == "assistant":
+        return not message.calls and message.text in (ENGLISH.bridge, CHINESE.bridge)
+    return is_handoff(message)

@@ -1,7 +1,7 @@
 """The record: a conversation told within a budget, less whatever a given summary already says."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
@@ -103,6 +103,7 @@ class Record:
         outcome = 0 if self._story.is_chat else 3 if is_alone and not told.text else 2
         self._told = Coverage(worth, base=0.1, fade=0.75, outcome=outcome)
         self._required, self._is_alone = 0, is_alone
+        self._text = lru_cache(maxsize=1)(self._written)
 
     @property
     def notes(self) -> list[Note]:
@@ -149,7 +150,7 @@ class Record:
         selection.take_by_value([*self._rules, *lesser], selection.left / 3)
         selection.take_by_gain([n for n in story.notes if n.kind in USER_KINDS], selection.left / 3, told)
         if selection.left > max(_A_REFERENCE, selection.scraps):
-            references, worth = reference_notes(self._past, self._text(self.notes))
+            references, worth = reference_notes(self._past, self._text(*self.notes))
             shown = Coverage(worth)
             for _ in range(2):
                 selection.take_by_gain(references, selection.left, shown)
@@ -167,7 +168,7 @@ class Record:
         """
         chosen, count = self.notes, self._past.job.meter.text
         required = 0 if is_strict else self._required
-        while (excess := self._excess(text := self._text(chosen))) > 0 and len(chosen) > required:
+        while (excess := self._excess(text := self._text(*chosen))) > 0 and len(chosen) > required:
             gone: set[Note] = set()
             while len(chosen) > required and excess > 0:
                 gone.add(note := chosen.pop())
@@ -190,19 +191,19 @@ class Record:
             return False
         return self._past.dismissed.has(self._line(note).id, note.text if note.kind in _USERS else "")
 
-    def _text(self, notes: Sequence[Note]) -> str:
+    def _written(self, *notes: Note) -> str:
         if dismissed := self._past.dismissed:  # Another note may have needed one.
-            notes = [
+            notes = tuple(
                 replace(note, text=dismissed.cut_from(note.text)) if note.kind in _USERS else note
                 for note in notes
                 if not self._is_dismissed(note)
-            ]
-        handoff = replace(self._empty, notes=tuple(notes))
+            )
+        handoff = replace(self._empty, notes=notes)
         return well_formed(write_handoff(handoff, labels(self._past.job.is_chinese), self._opening))
 
     def _measure(self) -> None:
         """Labels are only estimated while choosing."""
-        self._selection.left = -self._excess(self._text(self.notes))
+        self._selection.left = -self._excess(self._text(*self.notes))
 
     def _excess(self, text: str) -> int:
         return self._past.job.meter.message(Message("user", text)) - self._room

@@ -3,8 +3,10 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
+
+from msgspec import Struct
 
 from compactdiff.context.tokens import TokenCounter
 from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, Note
@@ -25,6 +27,28 @@ _AN_OUTCOME = 12
 """Terms. So many tell half of what came of a turn."""
 
 
+class _Entry(Struct, eq=False, gc=False):
+    """What is written under one label."""
+
+    is_open: bool = False
+    adjoining: frozenset[tuple[int, int]] = frozenset()
+    """The places beside the chosen pieces."""
+
+
+class _Candidate(Struct, eq=False, gc=False):
+    """A note, with what is asked of it again and again."""
+
+    note: Note
+    covers: tuple[str, ...]
+    weight: float
+    size: int
+    entry: _Entry
+    label: int
+    """An estimate. The text is measured once it is written."""
+    further_label: int
+    """Where its entry is open already."""
+
+
 class Coverage:
     """What it adds to tell each term, name or line. Told once, it keeps the share `fade` of that.
 
@@ -35,22 +59,27 @@ class Coverage:
         self, worth: Mapping[str, float], *, base: float = 0, fade: float = 0, outcome: float = 0
     ) -> None:
         self._worth = defaultdict(float, worth)
-        self._base, self._fade = base, fade
-        self._untold: dict[int, float] = defaultdict(lambda: outcome)
-        self._gains: dict[Note, float] = {}
+        self._worth_of = self._worth.__getitem__
+        self._base, self._fade, self._outcome = base, fade, outcome
+        self._untold: dict[int, float] = {}
+        self._gains: dict[_Candidate, float] = {}
 
-    def gain(self, note: Note) -> float:
-        if note not in self._gains:
-            gain = note.value * (self._base + math.fsum(map(self._worth.__getitem__, note.covers)))
-            self._gains[note] = gain * (1 + self._untold[note.turn]) if note.kind == "answer" else gain
-        return self._gains[note]
+    def gain(self, each: _Candidate) -> float:
+        if each in self._gains:
+            return self._gains[each]
+        gain = each.note.value * (self._base + math.fsum(map(self._worth_of, each.covers)))
+        if each.note.kind == "answer":
+            gain *= 1 + self._untold.get(each.note.turn, self._outcome)
+        gain = self._gains[each] = each.weight * gain
+        return gain
 
     def tell(self, note: Note) -> None:
         self._gains.clear()
         for key in note.covers:
             self._worth[key] *= self._fade
         if note.kind == "answer":
-            self._untold[note.turn] /= 2 ** (len(note.covers) / _AN_OUTCOME)
+            untold = self._untold.get(note.turn, self._outcome)
+            self._untold[note.turn] = untold / 2 ** (len(note.covers) / _AN_OUTCOME)
 
 
 class Selection:
@@ -59,10 +88,11 @@ class Selection:
         self.scraps = room * _SCRAPS
         self.weight = cache(weigh)
         self._count = cache(count)
-        self._size = cache(self._tokens)
+        self._candidate = cache(self._measured)
+        self._needs: dict[tuple[Note, ...], list[_Candidate]] = {}
+        self._entries: dict[Hashable, _Entry] = defaultdict(_Entry)
         self._taken: dict[Note, None] = {}
-        self._places: set[tuple[object, int]] = set()
-        self._entries: set[object] = set()
+        self._dates = {""}
         self._names: dict[str, Note] = {}
 
     @property
@@ -73,23 +103,25 @@ class Selection:
     def price(self, notes: Iterable[Note]) -> int:
         """Of notes with all that they need, each label counted once."""
         needed = self._with_needs(notes)
-        labels = {_entry(note): self._label(note) for note in needed}
-        return sum(map(self._size, needed)) + sum(labels.values())
+        labels = {each.entry: self._label(each) for each in needed}
+        return sum([each.size for each in needed]) + sum(labels.values())
 
-    def take(self, notes: Iterable[Note], coverage: Coverage | None = None) -> None:
-        for note in self._with_needs(notes):
-            self.left -= self._size(note) + self._label(note)
+    def take(self, notes: Iterable[Note], coverage: Coverage | None = None) -> list[_Candidate]:
+        for each in (new := self._with_needs(notes)):
+            note = each.note
+            self.left -= each.size + self._label(each)
             if note.kind == "excerpt":  # A name that now stands in its context need not be listed too.
                 for listed in filter(None, (self._names.pop(key, None) for key in note.covers)):
                     del self._taken[listed]
-                    self.left += self._size(listed)
+                    self.left += self._candidate(listed).size
             elif note.kind == "name":
                 self._names[note.text] = note
-            self._taken[note] = None
-            self._entries.update((_entry(note), note.date))
-            self._places.add((_entry(note), note.order[0] * 2**20 + note.order[1]))
+            self._taken[note], each.entry.is_open = None, True
+            self._dates.add(note.date)
+            each.entry.adjoining = each.entry.adjoining.union(_beside(note))
             if coverage:
                 coverage.tell(note)
+        return new
 
     def take_by_value(self, notes: Iterable[Note], limit: float) -> None:
         """Whatever their length: a rule is no less binding for being long."""
@@ -112,53 +144,54 @@ class Selection:
         floor, misses = max(self.left - limit, 0), 0
         if self.left <= max(floor, self.scraps):
             return
-        notes = [
-            note for note in notes if note not in self._taken and note.value > 0 and self.weight(note) > 0
-        ]
-        waiting: dict[object, list[int]] = defaultdict(list)
-        for place, note in enumerate(notes):
-            for key in (
-                _entry(note),
-                *note.needs,
-                (note.order[0], note.order[1] + 1),
-                (note.order[0], note.order[1] - 1),
-            ):
-                waiting[key].append(place)
-        heap = [(-self._density(note, coverage), place) for place, note in enumerate(notes)]
+        notes = [n for n in notes if n not in self._taken and n.value > 0 and self.weight(n) > 0]
+        candidates = list(map(self._candidate, notes))
+        places = {note.order: place for place, note in enumerate(notes)}
+        waiting: dict[Note | _Entry, list[int]] = defaultdict(list)
+        for place, each in enumerate(candidates):
+            waiting[each.entry].append(place)
+            for needed in each.note.needs:
+                waiting[needed].append(place)
+        heap = [(-self._density(each, coverage), place) for place, each in enumerate(candidates)]
         heapq.heapify(heap)
         while heap and -heap[0][0] > least and misses < _GIVE_UP_AFTER:
             place = heapq.heappop(heap)[1]
-            density = self._density(note := notes[place], coverage)
+            density = self._density(candidates[place], coverage)
             if density <= least:
                 continue
             if heap and density < -heap[0][0]:
                 heapq.heappush(heap, (-density, place))
-            elif self.left - self.price([note]) < floor:
+            elif self.left - self.price([notes[place]]) < floor:
                 misses += 1
             else:
-                taken = self._with_needs([note])
-                self.take(taken, coverage)
-                cheaper = (waiting.pop(key, ()) for new in taken for key in (_entry(new), new, new.order))
-                for other in set().union(*cheaper):
-                    heapq.heappush(heap, (-self._density(notes[other], coverage), other))
+                cheaper: set[int] = set()
+                for new in self.take([notes[place]], coverage):
+                    cheaper.update(waiting.pop(new.note, ()), waiting.pop(new.entry, ()))
+                    cheaper.update([places[order] for order in _beside(new.note) if order in places])
+                for other in cheaper:
+                    heapq.heappush(heap, (-self._density(candidates[other], coverage), other))
 
-    def _density(self, note: Note, coverage: Coverage) -> float:
-        if note in self._taken:
+    def _density(self, candidate: _Candidate, coverage: Coverage) -> float:
+        if (note := candidate.note) in self._taken:
             return 0
-        gain, cost = self.weight(note) * coverage.gain(note), float(self._size(note))
+        gain, label = coverage.gain(candidate), self._label(candidate)
         if note.kind in _REFERENCES:
-            cost += self._label(note) / (_SHARED_BY if note.text else 1)
+            cost = candidate.size + label / (_SHARED_BY if note.text else 1)
         else:
-            cost += self._label(note)
-            for needed in self._with_needs(note.needs) if note.needs else ():
-                gain += self.weight(needed) * coverage.gain(needed)
-                cost += self._size(needed) + self._label(needed) * (needed.order[0] != note.order[0])
-        entry, place = _entry(note), note.order[0] * 2**20 + note.order[1]
-        if (entry, place - 1) in self._places or (entry, place + 1) in self._places:
+            cost = candidate.size + label
+            if (needs := self._needs.get(note.needs)) is None:
+                needs = self._needs[note.needs] = self._with_needs(note.needs)
+            for each in needs:
+                if each.note not in self._taken:
+                    gain += coverage.gain(each)
+                    cost += (
+                        each.size if each.note.order[0] == note.order[0] else each.size + self._label(each)
+                    )
+        if note.order in candidate.entry.adjoining:
             return gain * _ADJOINING / cost
         return gain / (cost + _GAP_TOKENS.get(note.kind, 1))
 
-    def _with_needs(self, notes: Iterable[Note]) -> list[Note]:
+    def _with_needs(self, notes: Iterable[Note]) -> list[_Candidate]:
         needed: dict[Note, None] = {}
         waiting = list(notes)
         while waiting:
@@ -166,22 +199,24 @@ class Selection:
             if note not in self._taken and note not in needed:
                 needed[note] = None
                 waiting += note.needs
-        return list(reversed(needed))
+        return list(map(self._candidate, reversed(needed)))
 
-    def _tokens(self, note: Note) -> int:
-        return self._count(f" {note.text}") if note.kind == "name" else self._count(note.text) + 1
-
-    def _label(self, note: Note) -> int:
-        """An estimate. The text is measured once it is written."""
-        if _entry(note) in self._entries:
-            return self._count(note.source) if note.kind in FILE_LISTS else 0
-        date = self._count(note.date) + 2 if note.date and note.date not in self._entries else 0
+    def _measured(self, note: Note) -> _Candidate:
+        size = self._count(f" {note.text}") if note.kind == "name" else self._count(note.text) + 1
+        source, is_listed = self._count(note.source), note.kind in FILE_LISTS
         if note.kind in _REFERENCES:
-            return self._count(note.source) + _SOURCE_TOKENS
-        return date + _LABEL_TOKENS + (self._count(note.source) + 2 if note.source else 0)
+            entry, label = self._entries[note.source], source + _SOURCE_TOKENS
+        else:
+            entry = self._entries[note.kind, 0 if is_listed else note.order[0]]
+            label = _LABEL_TOKENS + (source + 2 if note.source else 0)
+        return _Candidate(note, tuple(note.covers), self.weight(note), size, entry, label, source * is_listed)
+
+    def _label(self, each: _Candidate) -> int:
+        if each.entry.is_open:
+            return each.further_label
+        return each.label if each.note.date in self._dates else each.label + self._count(each.note.date) + 2
 
 
-def _entry(note: Note) -> object:
-    if note.kind in FILE_LISTS:
-        return note.kind
-    return note.source if note.kind in _REFERENCES else (note.kind, note.order[0])
+def _beside(note: Note) -> tuple[tuple[int, int], ...]:
+    entry, place = note.order
+    return (entry, place - 1), (entry, place + 1)

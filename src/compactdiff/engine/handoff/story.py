@@ -1,7 +1,8 @@
 """The story: what the user said in each turn, and what came of it, as notes with their worth."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 
 from msgspec.structs import force_setattr, replace
@@ -38,11 +39,13 @@ _TYPED, _DRAFTED, _PASTED = 1.8, 0.6, 0.25
 """The user's own words, a plan or specification that they gave, and a log or another's text."""
 _WHOLE_REQUEST, _A_SHORT_REPLY = 400, 700  # Bytes.
 _CONCLUDES = re.compile(
-    r"\b(?:because|cause[ds]?|since|due to|so|but|instead|however|turns out|found|problem|issue|reason|means"
+    r"\W(?:because|cause[ds]?|since|due to|so|but|instead|however|turns out|found|problem|issue|reason|means"
     rf"|decided|chose|recommend\w*|fixed|fails?|failed|without|{NOT}|only|already|still)\b"
-    r"|因为|原因|根因|导致|所以|但|而不是|发现|问题|决定|建议|修复|失败|不能|无法|没有|已经|仍",
 )
-"""For lower case, which is several times quicker than ignoring case."""
+"""For lower case after a space: that is several times quicker than ignoring case, or than a boundary."""
+_CONCLUDES_IN_CHINESE = re.compile(
+    "因为|原因|根因|导致|所以|但|而不是|发现|问题|决定|建议|修复|失败|不能|无法|没有|已经|仍"
+)
 _ANNOUNCES = re.compile(
     r"\W{0,3}(?:(?:now|next|first|then|but|so|ok(?:ay)?|good|great|also|finally)\W+)*"
     r"(?:let me|let['’]s|I(?:['’]ll| will| need to| should)|now (?!I |the |it |we |all )"
@@ -65,6 +68,7 @@ _FIRST_TURNS = 5
 _CLOSING = 3
 _A_CLAUSE = 3
 _SAMPLE = 80
+_LONGEST_REMEMBERED = 4000
 
 
 class Story:
@@ -78,8 +82,8 @@ class Story:
         self.is_chat = not is_work
         self.entries = _entries(past, room, narrated)
         """Each speech whole."""
-        self._own: dict[Note, bool] = {}
-        self.pieces = [list(self._pieces(entry)) for entry in self.entries]
+        self._own: list[Note] = []
+        self.pieces = [self._notes(entry) for entry in self.entries]
         self.notes = [note for pieces in self.pieces for note in pieces]
         self.worth = self._worth()
         self._link_answers()
@@ -96,88 +100,56 @@ class Story:
         )
         return next(first, [])
 
-    def _pieces(self, entry: Note) -> Iterator[Note]:
+    def _notes(self, entry: Note) -> list[Note]:
         by_user, noise = entry.kind in USER_KINDS, self._past.job.settings.noise
-        pieces = pieces_of(entry.text)
-        values = list((self._users_values if by_user else self._others_values)(entry, pieces))
-        told = [by_user and self._is_told_apart(piece) for piece in pieces]
-        if by_user and not self.is_chat and size(entry.text) <= _WHOLE_REQUEST and not all(told):
+        weighed = _remembered if len(entry.text) <= _LONGEST_REMEMBERED else _weighed
+        is_last = entry.kind == "progress" and entry is self.entries[-1]
+        pieces = weighed(entry.text, entry.kind, self.is_chat, is_last)
+        untold = [p for p in pieces if not self._is_told_apart(p)] if by_user and self._told_apart else pieces
+        if by_user and not self.is_chat and size(entry.text) <= _WHOLE_REQUEST and untold:
             # A part of a short request could ask for something else than the whole.
-            weights = [value for (value, _), is_told in zip(values, told, strict=True) if not is_told]
-            pieces, told = [Piece(entry.text)], [False]
-            values = [((max(weights) + sum(weights) / len(weights)) / 2, any(is_own for _, is_own in values))]
+            values = [piece.value for piece in untold]
+            whole = Piece(entry.text, value=(max(values) + sum(values) / len(values)) / 2)
+            for piece in pieces:
+                whole.is_own, whole.covers = whole.is_own or piece.is_own, whole.covers | piece.covers
+            pieces = untold = [whole]
+        factor, wanted = self._factor(entry), set(untold)
         notes: list[Note] = []
-        for place, (piece, (value, is_own)) in enumerate(zip(pieces, values, strict=True)):
+        for place, piece in enumerate(pieces):
+            is_wanted = piece in wanted and not (noise.patterns and is_noise(piece.text, noise))
             note = replace(
                 entry,
                 text=piece.text,
-                value=0 if told[place] or (noise.patterns and is_noise(piece.text, noise)) else value,
+                value=factor * piece.value if is_wanted else 0,
                 order=(entry.order[0], place),
                 is_cut_short=place < len(pieces) - 1,
-                covers=frozenset(terms(piece.text)),
+                covers=piece.covers,
                 needs=() if piece.needs is None else (notes[piece.needs],),
             )
-            self._own[note] = is_own
             notes.append(note)
-        return iter(notes)
+            if piece.is_own:
+                self._own.append(note)
+        return notes
 
     def _is_told_apart(self, piece: Piece) -> bool:
         bare = without_tags(piece.text).strip("-* \n")
         return len(bare) > 4 and bare in self._told_apart
 
-    def _users_values(self, entry: Note, pieces: Sequence[Piece]) -> Iterator[tuple[float, bool]]:
-        lines = {line.text.strip(): line.in_plan for line in typed_lines(entry.text)}
-        typed = "\n".join(line for line, in_plan in lines.items() if not in_plan)
-        drafted = "\n".join(line for line, in_plan in lines.items() if in_plan)
-        # The opening turns set the terms of all that follows, so they do not fade.
-        age = max(self._age(entry.turn), 1.3 if entry.turn <= _FIRST_TURNS else 0)
-        for place, piece in enumerate(pieces):
-            start = piece.text.strip(f"{GAP} \n")[:_SAMPLE]
-            if start in typed or entry.kind == "choice" or size(entry.text) <= _SAMPLE:
-                chance = standing_chance(piece.text.strip())
-                value = (
-                    self._personal(piece.text) * (1.2 + 2 * chance)
-                    if self.is_chat
-                    else _TYPED * (1 + 4 * chance)
-                )
-                yield value * age / (1 + place / 4) ** 0.5, True
-            else:
-                value = _DRAFTED if start in drafted else _PASTED
-                yield value * _FORMS[piece.form] * age * (1 + 2 / (1 + place / 3)), False
-
-    def _others_values(self, entry: Note, pieces: Sequence[Piece]) -> Iterator[tuple[float, bool]]:
-        # A long reply has more to say than a short one, but less in each line.
-        value = (
-            _SPEAKERS[entry.kind] * self._age(entry.turn) * min(_A_SHORT_REPLY / size(entry.text), 1) ** 0.45
-        )
-        if entry.turn >= self._past.extent.turns and not self.is_chat:
-            value *= 1.5  # The last words say how things stand, and may overrule the earlier ones.
-        for place, piece in enumerate(pieces):
-            factor = _FORMS[piece.form] * (1 + 0.5 / (1 + place / 4))
-            if entry.kind == "progress" and _ANNOUNCES.match(piece.text):
-                is_last = entry is self.entries[-1]  # The calls after any other have overtaken it.
-                factor *= 1 if is_last else 0.35
-            elif self.is_chat:
-                factor = _FORMS[piece.form] * self._personal(piece.text)
-            elif _CONCLUDES.search(lowered(piece.text)):
-                factor *= 1.5 if entry.kind == "progress" else 1.15
-            is_a_title = piece.form == "heading" and size(piece.text) < _SAMPLE / 2
-            yield 0 if is_a_title and place < len(pieces) - 1 else value * factor, False
-
-    def _age(self, turn: int) -> float:
+    def _factor(self, entry: Note) -> float:
+        """What its speaker and its age make of a speech."""
         share = 0.1 if self.is_chat else 0.4
-        return 1 - share + share * 1.5 * self._past.freshness(turn)
-
-    def _personal(self, text: str) -> float:
-        """In a chat, what people say of their own affairs comes before what they say to each other."""
-        if is_question(text):
-            return 0.5
-        whose = 1.6 if _OF_ONESELF.search(text) else 1
-        return whose * (0.5 if _OF_THE_OTHER.search(text) else 1) * (1.8 if _A_DETAIL.search(text) else 1)
+        age = 1 - share + share * 1.5 * self._past.freshness(entry.turn)
+        if entry.kind in USER_KINDS:
+            # The opening turns set the terms of all that follows, so they do not fade.
+            return max(age, 1.3) if entry.turn <= _FIRST_TURNS else age
+        # A long reply has more to say than a short one, but less in each line.
+        value: float = _SPEAKERS[entry.kind] * age * min(_A_SHORT_REPLY / size(entry.text), 1) ** 0.45
+        # The last words say how things stand, and may overrule the earlier ones.
+        return value * 1.5 if entry.turn >= self._past.extent.turns and not self.is_chat else value
 
     def _worth(self) -> dict[str, float]:
         """A term that every speech has tells nothing, and one that a single speech has may be chance."""
-        worth = distinctness([set().union(*(note.covers for note in pieces)) for pieces in self.pieces])
+        worth = distinctness([set().union(*[note.covers for note in pieces]) for pieces in self.pieces])
         return {term: 0.7 if value == 1 and not self.is_chat else value for term, value in worth.items()}
 
     def _link_answers(self) -> None:
@@ -236,7 +208,7 @@ class Story:
     def _link_corrections(self, told_apart: Sequence[Note]) -> None:
         """A statement never outlives its correction, nor does the reply that rested on it."""
         statements = [note for note in told_apart if note.kind in ("rule", "standing")]
-        statements += (note for note in self.notes if self._own[note] and note.value)
+        statements += (note for note in self._own if note.value)
         statements.sort(key=lambda note: note.turn)
         found = find_corrections([note.text for note in statements])
         corrections = {statements[at]: [statements[place] for place in later] for at, later in found.items()}
@@ -248,6 +220,55 @@ class Story:
             for statement in by_turn.get(note.turn, ()) if note.kind not in USER_KINDS else ():
                 if not note.covers.isdisjoint(statement.covers):
                     link(note, *corrections[statement])
+
+
+def _weighed(text: str, kind: NoteKind, is_chat: bool, is_last: bool) -> Sequence[Piece]:
+    """A speech in pieces, each with its terms and what its wording is worth."""
+    pieces = pieces_of(text)
+    for piece in pieces:
+        piece.covers = frozenset(terms(piece.text))
+    if kind in USER_KINDS:
+        _weigh_users(pieces, None if kind == "choice" or size(text) <= _SAMPLE else text, is_chat)
+        return pieces
+    for place, piece in enumerate(pieces):
+        piece.value = _FORMS[piece.form] * (1 + 0.5 / (1 + place / 4))
+        if piece.form == "heading" and size(piece.text) < _SAMPLE / 2 and place < len(pieces) - 1:
+            piece.value = 0
+        elif kind == "progress" and _ANNOUNCES.match(piece.text):
+            piece.value *= 1 if is_last else 0.35  # The calls after any other have overtaken it.
+        elif is_chat:
+            piece.value = _FORMS[piece.form] * _personal(piece.text)
+        elif _CONCLUDES.search(lowered(f" {piece.text}")) or _CONCLUDES_IN_CHINESE.search(piece.text):
+            piece.value *= 1.5 if kind == "progress" else 1.15
+    return pieces
+
+
+_remembered = lru_cache(maxsize=512)(_weighed)
+"""Behind a sliding window, nearly the same story is told at every call."""
+
+
+def _weigh_users(pieces: Sequence[Piece], text: str | None, is_chat: bool) -> None:
+    """With no `text` to tell what was pasted, all of them count as typed."""
+    lines = {line.text.strip(): line.in_plan for line in typed_lines(text)} if text else {}
+    typed = "\n".join([line for line, in_plan in lines.items() if not in_plan])
+    drafted = "\n".join([line for line, in_plan in lines.items() if in_plan])
+    for place, piece in enumerate(pieces):
+        start = piece.text.strip(f"{GAP} \n")[:_SAMPLE]
+        if text is None or start in typed:
+            chance = standing_chance(piece.text.strip())
+            value = _personal(piece.text) * (1.2 + 2 * chance) if is_chat else _TYPED * (1 + 4 * chance)
+            piece.value, piece.is_own = value / (1 + place / 4) ** 0.5, True
+        else:
+            value = _DRAFTED if start in drafted else _PASTED
+            piece.value = value * _FORMS[piece.form] * (1 + 2 / (1 + place / 3))
+
+
+def _personal(text: str) -> float:
+    """In a chat, what people say of their own affairs comes before what they say to each other."""
+    if is_question(text):
+        return 0.5
+    whose = 1.6 if _OF_ONESELF.search(text) else 1
+    return whose * (0.5 if _OF_THE_OTHER.search(text) else 1) * (1.8 if _A_DETAIL.search(text) else 1)
 
 
 def _entries(past: Past, room: int, narrated: bool) -> list[Note]:
