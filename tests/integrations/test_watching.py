@@ -194,6 +194,16 @@ def test_faults_never_reach_the_agent_and_are_told_once(tmp_path, caplog):
     assert [text.split()[0] for text in warnings] == ["compactdiff", "on_compaction", "watching"]
 
 
+def test_an_attachment_that_cannot_be_stored_costs_neither_the_words_nor_the_event(caplog):
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png", "pixels": 1j}}
+    history = [user([{"type": "text", "text": RULE}, image]), assistant("Sure."), *turns(0, 3)[:-1]]
+    watch = Watch()
+    watch.sent(history[2:], "c", history=history)
+    assert watch.store.search("vendor", "c")
+    assert len(watch.store.events("c")) == 1
+    assert "storing attachments" in caplog.text
+
+
 def test_an_old_conversation_is_let_go_and_its_report_read_from_the_store():
     watch = Watch()
     slide(watch, [user(RULE), assistant("Sure."), *turns(0, 2)], 3)

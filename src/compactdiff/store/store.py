@@ -140,11 +140,7 @@ class Store:
         record = Record(source=source, duration=duration, overflow_retries=overflow_retries, report=report)
         data = encode(record)
         with self._writing(conversation) as (transaction, key):
-            # Or a poller could see a later id commit first, and never look for this one.
-            transaction.exclude_others("event")
-            insert = "INSERT INTO events (conversation, time, event) VALUES (?, ?, ?) RETURNING key"
-            [(event_id,)] = transaction.run(insert, key, time.time(), data)
-        return int(event_id)
+            return _add_event(transaction, key, data)
 
     def events(self, conversation: str | None = None, after: int = 0) -> list[Event]:
         """Oldest first. Poll with the last id seen as `after`."""
@@ -249,9 +245,10 @@ def swap_states(
     *,
     expected: Mapping[str, Any],
     originals: tuple[Sequence[Message], Sequence[Any]] = ((), ()),
+    event: Record | None = None,
 ) -> bool:
-    """Write states and a batch of originals together, unless another writer has changed what is expected."""
-    draft = Draft(*originals) if originals[0] else None
+    """Write states, originals and an event together, unless another writer has changed what is expected."""
+    draft, data = Draft(*originals) if originals[0] else None, encode(event) if event else None
     for key in states:
         _check_name(key, "state's key")
     rows = [(key, encode(value)) for key, value in states.items()]
@@ -266,7 +263,16 @@ def swap_states(
                 "ON CONFLICT (conversation, name) DO UPDATE SET value = excluded.value",
                 *(owner, *row),
             )
+        if data:
+            _add_event(transaction, owner, data)
     return True
+
+
+def _add_event(transaction: Transaction, conversation: int, data: bytes) -> int:
+    # Or a poller could see a later id commit first, and never look for this one.
+    transaction.exclude_others("event")
+    insert = "INSERT INTO events (conversation, time, event) VALUES (?, ?, ?) RETURNING key"
+    return int(transaction.run(insert, conversation, time.time(), data)[0][0])
 
 
 def _state(reading: Reading, scope: str, key: str) -> Any:

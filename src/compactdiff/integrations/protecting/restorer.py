@@ -77,7 +77,7 @@ class Restorer:
             if compaction:
                 self._follow(lineage, compaction)
                 if conversation:
-                    self._tracker.save(strand)
+                    self._tracker.save(strand.name, self._tracker.states(strand))
             return lineage.reminder
 
     def _follow(self, lineage: Lineage, compaction: Compaction) -> None:

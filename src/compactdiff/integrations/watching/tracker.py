@@ -85,10 +85,14 @@ class Tracker:
         session = Session(id=strand.name, format=FORMAT, model=model, compactions=(timed,))
         return audit_session(session, self._settings, self._masking, trail=strand.lineage)
 
-    def save(self, strand: Strand) -> None:
-        if not self._is_shared:
+    def states(self, strand: Strand) -> dict[str, Any]:
+        """What to store after a compaction, for a restart to go on from. Shared strands need nothing."""
+        return {} if self._is_shared else {self._state: _saved(strand)}
+
+    def save(self, name: str, states: dict[str, Any]) -> None:
+        if states:
             with self.faults.contained("saving a conversation's state"):
-                self.store.put_state(strand.name, self._state, _saved(strand))
+                swap_states(self.store, name, states, expected={})
 
     def _resume(self, key: str) -> Strand | None:
         with self.faults.contained("resuming a conversation"):
@@ -126,7 +130,8 @@ class Tracker:
 
 def _saved(strand: Strand) -> _Saved:
     request = strand.request
-    return _Saved(system=_bare(request.system), messages=_bare(request.messages), lineage=strand.lineage)
+    lineage = replace(strand.lineage)  # Another thread may move it on before this is written.
+    return _Saved(system=_bare(request.system), messages=_bare(request.messages), lineage=lineage)
 
 
 def _strand(key: str, saved: _Saved) -> Strand:

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from msgspec.structs import replace
 
 from compactdiff.config.loading import Config, load_settings
-from compactdiff.context.errors import CompactdiffError
+from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction
 from compactdiff.engine.handoff.format import is_handoff
@@ -25,6 +25,7 @@ from compactdiff.integrations.watching.tracker import FORMAT, OvertakenError, Tr
 from compactdiff.monitor.faults import Faults
 from compactdiff.render.terminal import Screen
 from compactdiff.store import StoreOrPlace, open_store
+from compactdiff.store.encoding import encode
 
 _REPORTS_HELD = 50
 
@@ -137,12 +138,11 @@ class Watch:
                     return Call(self.faults, side_call)
                 strand, compaction = strands.add(reading, stored)
                 report = self._audit(strand, compaction, model) if compaction else None
-                if report and conversation:
-                    self._tracker.save(strand)
+                states = self._tracker.states(strand) if report and conversation else {}
                 made = Call(self.faults, strand, report)
             call = made
             if compaction and report:
-                self._record(strand.name, report, compaction)
+                self._record(strand.name, report, compaction, states)
         if call.report:
             self._tell(call.report)
         return call
@@ -180,18 +180,30 @@ class Watch:
         self._reports.get(strand.name, lambda: deque(maxlen=_REPORTS_HELD)).append(report)
         return report
 
-    def _record(self, name: str, report: Report, compaction: Compaction) -> None:
+    def _record(self, name: str, report: Report, compaction: Compaction, states: dict[str, Any]) -> None:
         changes = report.compactions[0].messages
         changed = [change for change in changes if change.status != "kept"]
         made = [compaction.after[c.after_index] for c in changed if c.after_index is not None]
         if any(is_handoff(message) or recall_ids(message.text) for message in made):
+            self._tracker.save(name, states)
             return  # The engine's own work, which it has recorded.
         left = [compaction.before[change.index] for change in changed if change.index is not None]
         left = [message for message in left if not is_reminder(message)]
-        with self.faults.contained("storing originals"):
-            items = [getattr(m.raw, "item", None) if m.attachments else None for m in left]
-            self.store.save(name, left, items)
-        record_compaction(self.store, report, headline(report), conversation=name, source=self._source)
+        items = [getattr(message.raw, "item", None) if message.attachments else None for message in left]
+        try:
+            encode(items)
+        except InputError as error:  # The words and the event are stored all the same.
+            self.faults.tell("storing attachments", error)
+            items = [None] * len(left)
+        record_compaction(
+            self.store,
+            report,
+            headline(report),
+            conversation=name,
+            source=self._source,
+            originals=(left, items),
+            states=states,
+        )
 
     def _tell(self, report: Report) -> None:
         if self._shows_notice:
