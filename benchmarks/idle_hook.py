@@ -7,7 +7,7 @@ import sys
 from statistics import median
 
 from benchmarks.timing import compare, run
-from compactdiff.integrations.hooks.installing.command import hook_command
+from compactdiff.integrations.hooks.installing import hook_command
 
 RUNS, TARGET = 40, 2
 LONG_REQUEST = {"messages": [{"role": "user", "content": "Which shelf holds the atlases? " * 20}] * 500}

@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.scale import agent_log
 from benchmarks.timing import COMPACTDIFF, compare, run
-from compactdiff.integrations.hooks.installing.command import hook_command
+from compactdiff.integrations.hooks.installing import hook_command
 
 RUNS, TARGET = 3, 3
 LOGS = {

@@ -26,8 +26,7 @@ import pytest
 from hook_calls import install_released
 from strict_provider import checked
 
-from compactdiff.integrations.hooks.agents.base import MODES
-from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.integrations.hooks.installing import MODES, Installation
 from compactdiff.models.agents import agent_model
 
 RULE = "Never drop the loans table."

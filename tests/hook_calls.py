@@ -7,10 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from compactdiff.integrations.hooks.agents import load_agent
-from compactdiff.integrations.hooks.agents.base import Call
-from compactdiff.integrations.hooks.installing.command import hook_command
-from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.integrations.hooks.answers import ANSWERS
+from compactdiff.integrations.hooks.installing import Installation, hook_command
+from compactdiff.integrations.hooks.state import Call
 
 from support import require
 
@@ -30,7 +29,7 @@ def install_released(home):
 def respond(agent, event, **fields):
     """In this process, which is quick. The reply has been through JSON."""
     call = Call(agent, json.loads(json.dumps(fields | {"hook_event_name": event}, default=str)))
-    reply = load_agent(agent).respond(call)
+    reply = ANSWERS[agent](call)
     if call.afterwards:
         call.afterwards()
     return json.loads(json.dumps(reply))

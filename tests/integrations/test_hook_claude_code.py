@@ -17,7 +17,7 @@ from compactdiff.context.tokens import count_text
 from compactdiff.facts.reading import originals
 from compactdiff.formats.logs import read_log
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.installing.command import hook_command
+from compactdiff.integrations.hooks.installing import hook_command
 
 from support import run, write_jsonl
 

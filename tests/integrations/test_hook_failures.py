@@ -11,7 +11,7 @@ from hook_calls import added, run_hook
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.formats.agents.gemini_cli import ACKNOWLEDGEMENT
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.installing.command import hook_command
+from compactdiff.integrations.hooks.installing import hook_command
 
 from support import run
 

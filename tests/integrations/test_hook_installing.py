@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compactdiff import InputError
-from compactdiff.integrations.hooks.agents import NAMES
-from compactdiff.integrations.hooks.installing import jsonc
-from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.integrations.hooks import jsonc
+from compactdiff.integrations.hooks.agents import AGENTS
+from compactdiff.integrations.hooks.installing import Installation
 
 THEIRS = '{"hooks": [{"type": "command", "command": "say done // \\"now\\" /*"}]}'
 SETTINGS = [
@@ -48,7 +48,7 @@ def settings(home):
     return home / ".claude/settings.json"
 
 
-@pytest.mark.parametrize("agent", NAMES)
+@pytest.mark.parametrize("agent", AGENTS)
 def test_each_hook_installs_once_and_leaves_no_file_behind(agent, home):
     assert Installation(agent).status() == "absent"
     assert install(agent) and not install(agent)
@@ -57,7 +57,14 @@ def test_each_hook_installs_once_and_leaves_no_file_behind(agent, home):
     )
     assert sys.executable in Installation(agent).path.read_text()
     assert uninstall(agent) and not uninstall(agent)
-    assert files(home) == [] and not list(home.rglob("compactdiff"))
+    assert files(home) == [] and not list(Installation(agent).agent.folder().iterdir())
+
+
+def test_uninstalling_leaves_a_folder_that_holds_the_users_own_skills(home):
+    install()
+    (home / ".claude/skills/mine").mkdir()
+    uninstall()
+    assert list((home / ".claude/skills").iterdir()) == [home / ".claude/skills/mine"]
 
 
 @pytest.mark.parametrize("text", SETTINGS)

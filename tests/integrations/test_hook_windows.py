@@ -12,7 +12,7 @@ from hook_calls import added, install
 
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.integrations.hooks.installing import Installation
 
 from support import require
 
@@ -23,7 +23,7 @@ ARGUMENTS = "-E -P -m compactdiff.integrations.hooks"
 @pytest.fixture
 def handler(monkeypatch):
     def installed(agent, python):
-        monkeypatch.setattr("compactdiff.integrations.hooks.installing.settings_file.IS_WINDOWS", True)
+        monkeypatch.setattr("compactdiff.integrations.hooks.installing.IS_WINDOWS", True)
         monkeypatch.setattr("sys.executable", str(python))
         install(agent)
         hooks = json.loads(Installation(agent).path.read_text(encoding="utf-8"))["hooks"]

@@ -7,13 +7,13 @@ from pathlib import Path
 from compactdiff.audit.sides import check_number
 from compactdiff.cli import options, output
 from compactdiff.context.errors import InputError
-from compactdiff.integrations.hooks.agents import NAMES
-from compactdiff.integrations.hooks.agents.base import MODES
-from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.integrations.hooks.agents import AGENTS
+from compactdiff.integrations.hooks.installing import MODES, Installation
 from compactdiff.render import wording
 from compactdiff.render.doctor import render_change
 from compactdiff.render.terminal import clip, harmless
 
+_NAMES = ", ".join(AGENTS)
 _SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
 _FOR_INSTALLING = ("mode", "project", "dry_run")
 _FOR_PREVIEW = ("compaction", "unreadable", "ids", "session", "keep", "config")
@@ -31,9 +31,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "agent",
         nargs="?",
-        choices=_AgentsOrLog(NAMES),
+        choices=_AgentsOrLog(AGENTS),
         metavar="AGENT|LOG",
-        help=f"{', '.join(NAMES)}; for preview, a log (default: the newest compacted session of this folder)",
+        help=f"{_NAMES}; for preview, a log (default: the newest compacted session of this folder)",
     )
     parser.add_argument(
         "--mode",
@@ -58,11 +58,11 @@ def run(arguments: Namespace) -> None:
             raise InputError(f"hook {arguments.action} takes no --{name.replace('_', '-')}; leave it out")
     if is_preview:
         _preview(arguments)
-    elif (name := _SHORT_NAMES.get(arguments.agent, arguments.agent)) in NAMES:
+    elif (name := _SHORT_NAMES.get(arguments.agent, arguments.agent)) in AGENTS:
         _change(name, arguments)
     else:
         problem = f"there is no hook for {name!r}" if name else "no agent is named"
-        raise InputError(f"{problem}; give one of {', '.join(NAMES)}")
+        raise InputError(f"{problem}; give one of {_NAMES}")
 
 
 def _preview(arguments: Namespace) -> None:

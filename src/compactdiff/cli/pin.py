@@ -7,7 +7,7 @@ from compactdiff.config.loading import own_file
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import one_line
-from compactdiff.integrations.hooks.installing.pins import add_pin, pins, remove_pin
+from compactdiff.integrations.hooks.pins import add_pin, pins, remove_pin
 from compactdiff.render.terminal import harmless
 
 

@@ -7,23 +7,24 @@ import sys
 import time
 
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.agents import load_agent
-from compactdiff.integrations.hooks.agents.base import TIME_LIMIT, Call
+from compactdiff.integrations.hooks.answers import ANSWERS, can_skip
 
 _RECORDING_LIMIT = 5
 
 
 def main(name: str) -> None:
     gc.disable()  # A log makes many objects and no cycles.
-    limit = float(os.environ.get("COMPACTDIFF_HOOK_TIMEOUT") or TIME_LIMIT)
+    limit = float(os.environ.get("COMPACTDIFF_HOOK_TIMEOUT") or state.TIME_LIMIT)
     _exit_after(limit, name, f"it took more than {limit:g} seconds")
     event = sys.stdin.buffer.read()
-    if (agent := load_agent(name)).can_skip(event):
+    if name not in ANSWERS:
+        raise ValueError(f"there is no hook for {name!r}")
+    if can_skip(name, event):
         return
     import json
 
-    call = Call(name, json.loads(event))
-    if reply := agent.respond(call):
+    call = state.Call(name, json.loads(event))
+    if reply := ANSWERS[name](call):
         text = reply if isinstance(reply, str) else json.dumps(reply)
         sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))  # UTF-8, whatever the locale.
         sys.stdout.flush()

@@ -15,8 +15,8 @@ from compactdiff.context.errors import CompactdiffError
 from compactdiff.context.masking import mask_secrets
 from compactdiff.formats.logs import log_formats
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.agents import NAMES, load_agent
-from compactdiff.integrations.hooks.installing.installation import Installation
+from compactdiff.integrations.hooks.agents import AGENTS
+from compactdiff.integrations.hooks.installing import Installation
 from compactdiff.render import wording
 from compactdiff.render.doctor import Check, Checkup
 from compactdiff.store import open_store
@@ -36,7 +36,7 @@ def check_up() -> Checkup:
         ("Extras", _extras),
         ("Settings", _settings),
         ("Store", _store),
-        *((wording.agent(name), partial(_agent, name)) for name in NAMES),
+        *((wording.agent(name), partial(_agent, name)) for name in AGENTS),
         ("Last failure", _last_failure),
     ]
     return Checkup(checks=tuple(check for subject, step in steps for check in _guarded(subject, step)))
@@ -93,7 +93,7 @@ def _agent(name: str, subject: str) -> Iterator[Check]:
     found = wording.count(logs, "log") if logs else "no logs"
     cwd = Path.cwd()
     places: dict[str, Installation] = {"": Installation(name)}
-    if load_agent(name).project_folder and (project := Installation(name, cwd)).path != places[""].path:
+    if AGENTS[name].project_folder and (project := Installation(name, cwd)).path != places[""].path:
         places[" --project"] = project
     hooks = {flag: status for flag, place in places.items() if (status := place.status()) != "absent"}
     install = f"run: compactdiff hook install {name}"

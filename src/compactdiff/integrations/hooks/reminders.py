@@ -23,8 +23,8 @@ from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import is_reminder
 from compactdiff.formats.logs import log_formats, read_log
 from compactdiff.integrations.hooks import state
-from compactdiff.integrations.hooks.agents import NAMES, load_agent
-from compactdiff.integrations.hooks.agents.base import NOTHING, Added, Call
+from compactdiff.integrations.hooks.agents import AGENTS
+from compactdiff.integrations.hooks.state import NOTHING, Added, Call
 
 _BYTES_A_TOKEN = 4
 
@@ -46,7 +46,7 @@ class Conversation:
     """Broken settings still leave the session's own record, and a missing log the pinned rules."""
 
     def __init__(self, call: Call) -> None:
-        self._call, self._agent = call, load_agent(call.agent)
+        self._call, self._agent = call, AGENTS[call.agent]
         self._settings = Settings()
         self._session = Session(id="", format=call.agent)
         with suppress(OSError, ValueError):
@@ -130,7 +130,7 @@ class Conversation:
 def _record(
     session: Session, messages: Sequence[Message], after: Sequence[Message], settings: Settings
 ) -> PutBack:
-    most = load_agent(session.format).most_added if session.format in NAMES else None
+    most = AGENTS[session.format].most_added if session.format in AGENTS else None
     return put_back(
         messages, after, settings, recall=_recall(session), most=most, measure=_bytes, session=session
     )

@@ -1,4 +1,7 @@
-"""What hooks remember between runs: a small file for each thing. A home that is read-only costs only that."""
+"""One run of a hook, and what hooks remember between runs.
+
+That is a small file for each thing. A home that is read-only costs only the memory.
+"""
 
 # pathlib, contextlib and json are slow to import.
 # ruff: noqa: PTH103, PTH107, PTH112, PTH118, PTH123, SIM105
@@ -9,8 +12,38 @@ import zlib
 
 from compactdiff.config.home import home_path
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+TIME_LIMIT = 20
+"""The seconds after which a hook gives up. The agent is told to wait a little longer."""
+Added = tuple[str, str]
+"""A text for the model, and one line for the user."""
+NOTHING = ("", "")
 _KEPT_SECONDS = 30 * 86_400
 _FAILURE = "last-failure"
+
+
+class Call:
+    """One run of a hook."""
+
+    def __init__(self, agent: str, payload: object) -> None:
+        if not isinstance(payload, dict):
+            raise ValueError("the event is not a JSON object")
+        self.agent = agent
+        self.payload: dict[str, Any] = payload
+        self.event = self.field("hook_event_name")
+        self.afterwards: Callable[[], None] | None = None
+        """Work that may be cut short, since the reply is out."""
+
+    def field(self, name: str) -> str:
+        value = self.payload.get(name)
+        return value if isinstance(value, str) else ""
+
+    def state_name(self, topic: str) -> str:
+        return name_for(self.agent, self.field("session_id") or self.field("transcript_path"), topic)
 
 
 def name_for(*parts: str) -> str:

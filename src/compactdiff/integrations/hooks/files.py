@@ -1,27 +1,10 @@
-"""Change a user's file whole or not at all."""
+"""Read and change a user's file, whole or not at all."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from compactdiff.context.errors import InputError
 from compactdiff.formats.writing import unwritable, write_whole
-
-MARK = "Written by `compactdiff hook install`"
-
-
-@dataclass(frozen=True)
-class Change:
-    """None stands for no file."""
-
-    path: Path
-    old: str | None
-    new: str | None
-
-    @property
-    def is_our_file(self) -> bool:
-        """Whether it only adds or removes a whole file of ours."""
-        return None in (self.old, self.new) and MARK in (self.old or self.new or "")
 
 
 def read_text(path: Path) -> str | None:

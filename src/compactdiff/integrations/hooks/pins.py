@@ -10,7 +10,7 @@ import tomlkit
 from compactdiff.config.loading import found_settings, load_settings, own_file, project_file
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import one_line, well_formed
-from compactdiff.integrations.hooks.installing.files import read_text, write_text
+from compactdiff.integrations.hooks.files import read_text, write_text
 
 _BOM = "\ufeff"
 

@@ -1,1 +1,0 @@
-"""Add hooks to the agents' settings and take them out again, and pin rules."""
