@@ -42,7 +42,7 @@ _MODULES = {
     "stand_in_summarizer": "evaluate.stand_in",
     "start_monitoring": "monitor.api",
     "watch": "integrations.watching.functions",
-    "wrap": "integrations.clients.wrapping",
+    "wrap": "integrations.clients",
 }
 
 __all__ = list(_MODULES)

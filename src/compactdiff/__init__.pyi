@@ -25,7 +25,7 @@ from compactdiff.evaluate.scenarios import Scenario as Scenario
 from compactdiff.evaluate.stand_in import stand_in_summarizer as stand_in_summarizer
 from compactdiff.formats.base import LogFormat as LogFormat
 from compactdiff.formats.source import Source as Source
-from compactdiff.integrations.clients.wrapping import wrap as wrap
+from compactdiff.integrations.clients import wrap as wrap
 from compactdiff.integrations.keys import conversation as conversation
 from compactdiff.integrations.watching.functions import watch as watch
 from compactdiff.integrations.watching.watch import LossError as LossError

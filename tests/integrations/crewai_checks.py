@@ -34,8 +34,7 @@ os.environ.update(
 from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.tools import tool
 
-from compactdiff.integrations.crewai import CompactionMiddleware, PutBackMiddleware, Watcher
-from compactdiff.integrations.crewai.compaction import _with_files
+from compactdiff.integrations.crewai import CompactionMiddleware, PutBackMiddleware, Watcher, _with_files
 
 
 def reader(provider, *layers, window=WINDOW, streams=False, role="reader", **options):

@@ -42,8 +42,7 @@ from strict_provider import StrictProvider
 
 from compactdiff import InputError, LossError
 from compactdiff.context.tokens import count_text
-from compactdiff.integrations.autogen import CompactionMiddleware, PutBackMiddleware, Watcher
-from compactdiff.integrations.autogen.messages import AUTOGEN
+from compactdiff.integrations.autogen import AUTOGEN, CompactionMiddleware, PutBackMiddleware, Watcher
 
 pytestmark = pytest.mark.filterwarnings("ignore:Resolved model mismatch")
 

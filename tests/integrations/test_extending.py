@@ -4,7 +4,7 @@ import pickle
 import pytest
 from pydantic import BaseModel
 
-from compactdiff.integrations.adapting.extending import extend
+from compactdiff.integrations.adapting import extend
 
 
 class Plain:

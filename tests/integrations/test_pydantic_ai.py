@@ -44,8 +44,7 @@ from scripted_agents import (
 from strict_provider import StrictProvider
 
 from compactdiff import LossError
-from compactdiff.integrations.pydantic_ai import CompactionMiddleware, PutBackMiddleware, Watcher
-from compactdiff.integrations.pydantic_ai.messages import PYDANTIC_AI
+from compactdiff.integrations.pydantic_ai import PYDANTIC_AI, CompactionMiddleware, PutBackMiddleware, Watcher
 
 
 def agent_of(provider, *capabilities, profile=None, **options):

@@ -231,7 +231,7 @@ def test_where_our_own_code_fails_the_request_goes_on_untouched(mode, broken, mo
 
     (tmp_path / "file").touch()
     engine = ["engine.loop.compactor.shrink", "integrations.watching.strand.cross_all"]
-    for name in {"read_request": ["proxy.step.read_request"], "engine": engine, "store": []}[broken]:
+    for name in {"read_request": ["proxy.conversations.read_request"], "engine": engine, "store": []}[broken]:
         monkeypatch.setattr(f"compactdiff.{name}", fail)
     store = tmp_path / "file/store.db" if broken == "store" else None
     with StrictProvider(model) as provider:

@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     roots = Roots(arguments.roots or _this_folder())
-    from compactdiff.integrations.mcp.server import serve
+    from compactdiff.integrations.mcp import serve
 
     if sys.stdin.isatty():
         output.notice("Waiting for an MCP client on standard input; Ctrl-D ends it.")

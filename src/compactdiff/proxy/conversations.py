@@ -1,20 +1,22 @@
 """Name each request's conversation: by its key, or else by the sorter. Accounts never share one."""
 
+from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
 from compactdiff.context.ids import original_id
 from compactdiff.formats.requests.exchanges import read_reply
 from compactdiff.formats.requests.sorter import SideCall, new_name
-from compactdiff.integrations.clients.exchange import Body, Exchange, id_of
-from compactdiff.integrations.watching.reading import Reading
+from compactdiff.integrations.exchange import Body, Exchange, id_of
+from compactdiff.integrations.watching.reading import Reading, read_request
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.integrations.watching.sorting import Strands
 from compactdiff.integrations.watching.strand import Strand
 from compactdiff.monitor.faults import Faults
-from compactdiff.proxy.wire import Incoming
+from compactdiff.proxy.wire import Incoming, Upstream
 from compactdiff.store import Store
 from compactdiff.store.store import swap_states
 
@@ -23,13 +25,25 @@ _MOST_CLAIMS = 1000
 _MOST_RESPONSES = 10_000
 
 
-class Place(NamedTuple):
+@dataclass(repr=False)
+class Step:
+    """One request of a conversation on its way through the proxy."""
+
+    incoming: Incoming
+    body: Body
+    exchange: Exchange
+    reading: Reading | None
+    """None where the server holds the history, and the request has only what is new."""
     key: str
     """What its own account calls the conversation."""
     sorted_as: Strand | SideCall | None = None
     """For a request that brought no key, what the sorter made of it."""
     is_guess: bool = False
     """A call for a summary that quotes the conversation, and is not sent its history."""
+
+    @property
+    def name(self) -> str:
+        return self.incoming.name(self.key)
 
 
 class _Claim(msgspec.Struct, frozen=True, array_like=True):
@@ -58,34 +72,45 @@ class Conversations:
         self._strands: Recent[str, Strands] = Recent()
         self._responses: Recent[tuple[str, str], str] = Recent(_MOST_RESPONSES)
 
-    def place(self, incoming: Incoming, exchange: Exchange, reading: Reading | None) -> Place:
-        if incoming.key:
-            return Place(incoming.key)
-        if reading is None:
-            earlier = exchange.earlier_id(incoming.body or {})
-            return Place(self._responses.get((incoming.owner, earlier), new_name) if earlier else new_name())
+    def step(self, incoming: Incoming, upstream: Upstream) -> Step | None:
+        """None for a request that holds no conversation."""
+        body = incoming.body
+        if body is None or incoming.api is None:
+            return None
+        exchange = Exchange(api=incoming.api, post=partial(upstream.ask, incoming), owner=incoming.owner)
+        reading = None if exchange.is_held_by_server(body) else read_request(body)
+        if reading and not reading.size:
+            return None
+        step = Step(incoming, body, exchange, reading, incoming.key or new_name())
+        if reading and not incoming.key:
+            self._sort(step, reading)
+        elif not incoming.key and (earlier := exchange.earlier_id(body)):
+            step.key = self._responses.get((incoming.owner, earlier), new_name)
+        exchange.conversation = step.name
+        return step
+
+    def replied(self, step: Step, response: Body) -> None:
+        if step.sorted_as and step.sorted_as.request is step.reading:
+            step.sorted_as.reply = read_reply(response)
+        if step.incoming.api == "responses" and not step.incoming.key and id_of(response):
+            self._responses.get((step.incoming.owner, id_of(response)), lambda: step.key)
+
+    def _sort(self, step: Step, reading: Reading) -> None:
+        incoming = step.incoming
         strands = self._strands.get(incoming.owner, lambda: Strands(None))
         with strands.lock:
             if call := strands.side_call(reading):
-                is_sent_history = call.about is not None
-                about = strands.strand_of(call)
-                if claimed := self._claimed(
-                    incoming, reading, about.name if about and is_sent_history else None
-                ):
-                    return Place(claimed, call)
-                return Place(about.name if about else new_name(), call, not is_sent_history)
+                is_sent_history, about = call.about is not None, strands.strand_of(call)
+                claimed = self._claimed(incoming, reading, about.name if about and is_sent_history else None)
+                step.key = claimed or (about.name if about else step.key)
+                step.sorted_as, step.is_guess = call, not (claimed or is_sent_history)
+                return
             strand, is_compacted = strands.follow(reading, only_grows=self._only_grow)
             if not is_compacted:  # Two conversations may be compacted to the same few words.
                 strand.name = self._claimed(incoming, reading, strand.name) or strand.name
+        step.key, step.sorted_as = strand.name, strand
         if is_compacted:
             self.claim(incoming, reading, strand.name)
-        return Place(strand.name, strand)
-
-    def replied(self, incoming: Incoming, place: Place, reading: Reading | None, response: Body) -> None:
-        if place.sorted_as and place.sorted_as.request is reading:
-            place.sorted_as.reply = read_reply(response)
-        if incoming.api == "responses" and not incoming.key and id_of(response):
-            self._responses.get((incoming.owner, id_of(response)), lambda: place.key)
 
     def claim(self, incoming: Incoming, reading: Reading, key: str) -> None:
         """Note whose history this is, unless a claim of the same conversation still says so."""

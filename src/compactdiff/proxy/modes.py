@@ -1,35 +1,100 @@
 """What each mode does with a request. Where our own code fails, the request goes on as it came."""
 
 import asyncio
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 import httpx
 
 from compactdiff.config.settings import Settings
+from compactdiff.context.errors import CompactdiffError
+from compactdiff.context.report import Report
+from compactdiff.context.session import Compaction
 from compactdiff.engine.bridge import in_a_thread
+from compactdiff.formats.fields import as_dict, as_list
 from compactdiff.formats.requests.changes import are_alike
 from compactdiff.formats.requests.exchanges import read_reply
 from compactdiff.formats.requests.sorter import SideCall, new_name, system_text
-from compactdiff.integrations.clients.exchange import Body
-from compactdiff.integrations.clients.layers import asking
-from compactdiff.integrations.protecting import Compactors, Restorer
-from compactdiff.integrations.protecting.restorer import with_reminder
+from compactdiff.integrations.clients import Watcher
+from compactdiff.integrations.exchange import Body
+from compactdiff.integrations.protecting import Compactors, Restorer, with_reminder
 from compactdiff.integrations.watching.reading import Reading
+from compactdiff.integrations.watching.strand import Strand
 from compactdiff.integrations.watching.tracker import OvertakenError
+from compactdiff.integrations.watching.watch import Watch
 from compactdiff.monitor.faults import Faults
-from compactdiff.proxy.auditing import Auditor, is_shared
-from compactdiff.proxy.conversations import Conversations
-from compactdiff.proxy.step import Step, read_step
-from compactdiff.proxy.upstream import Answer, Upstream
-from compactdiff.proxy.wire import CONVERSATION_HEADER, Incoming
+from compactdiff.proxy.conversations import Conversations, Step
+from compactdiff.proxy.wire import CONVERSATION_HEADER, Answer, Incoming, Upstream
 from compactdiff.store import Store
 
 SAME_MODEL = "same"
 _TOO_LARGE = (400, 413)
 """A request that was refused for its size still shows the history that the agent will compact."""
 _TRIES = 5
+_MOST_WAITING = 256 * 2**20  # Bytes of requests.
+
+
+def _is_shared(store: Store) -> bool:
+    """Replicas share a PostgreSQL store. A file serves one proxy, which need not write on every request."""
+    return store.location.startswith(("postgresql://", "postgres://"))
+
+
+class _Watch(Watch):
+    _source = "proxy"
+
+    def __init__(self, settings: Settings, store: Store, clock: Callable[[], float]) -> None:
+        super().__init__(config=settings, store=store)
+        if _is_shared(store):
+            self._tracker.share(clock)
+
+    def _audit(self, strand: Strand, compaction: Compaction, model: str | None) -> Report:
+        """Reports are read from the store, so none is held."""
+        return self._tracker.audit(strand, compaction, model)
+
+
+class _Auditor(Watcher):
+    """Audits requests once they are answered, on a thread of its own, so that no request waits for it."""
+
+    def __init__(self, settings: Settings, store: Store, faults: Faults) -> None:
+        super().__init__(config=settings, store=store)
+        self._watch = _Watch(settings, store, lambda: self._ended)
+        self._faults = faults
+        self._thread = ThreadPoolExecutor(1, "compactdiff-audit")
+        self._lock = threading.Lock()
+        self._waiting = 0
+        self._ended = 0.0
+
+    def later(self, work: Callable[[], object], size: int) -> None:
+        """In the order given. When auditing falls far behind, requests are left out, and none is slowed."""
+        with self._lock:
+            if self._waiting > _MOST_WAITING:
+                behind = CompactdiffError("it is too far behind, and skips requests; add a replica")
+                return self._faults.tell("auditing", behind)
+            self._waiting += size
+
+        def audit(ended: float) -> None:
+            self._ended = ended
+            with self._faults.contained("auditing"):
+                work()
+            with self._lock:
+                self._waiting -= size
+
+        self._thread.submit(audit, time.time())
+        return None
+
+    def observe(self, step: Step, sent: Body, response: Body) -> None:
+        model, items = step.incoming.model, as_list(sent.get("input"))
+        if items and as_dict(items[-1]).get("type") == "compaction_trigger":
+            # The agent chooses what to keep beside the server's summary, so only its next request tells.
+            sent, response = {**sent, "input": items[:-1]}, {}
+        self._listener(step.exchange, {**sent, "model": model} if model else sent)(response)
+
+    def finish(self) -> None:
+        self._thread.shutdown()
 
 
 class Watching:
@@ -38,7 +103,7 @@ class Watching:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._faults = Faults()
         self._conversations = Conversations(store, self._faults, only_grow=self._compacts)
-        self._auditor = Auditor(settings, store, self._faults)
+        self._auditor = _Auditor(settings, store, self._faults)
 
     async def send(self, incoming: Incoming, upstream: Upstream) -> Answer:
         answer = await upstream.open(incoming)
@@ -52,9 +117,9 @@ class Watching:
         self._auditor.finish()
 
     def _audit(self, incoming: Incoming, upstream: Upstream, answer: Answer) -> None:
-        if step := read_step(incoming, upstream, self._conversations):
+        if step := self._conversations.step(incoming, upstream):
             reply = self._reply(answer)
-            self._conversations.replied(incoming, step.place, step.reading, reply)
+            self._conversations.replied(step, reply)
             self._auditor.observe(step, step.body, reply)
 
     def _reply(self, answer: Answer) -> Body:
@@ -73,13 +138,13 @@ class _Editing(Watching):
     async def send(self, incoming: Incoming, upstream: Upstream) -> Answer:
         step = None
         with self._faults.contained("reading a request"):
-            reading = self._sorting.submit(read_step, incoming, upstream, self._conversations)
+            reading = self._sorting.submit(self._conversations.step, incoming, upstream)
             step = await asyncio.wrap_future(reading)
         if step is None:
             return await upstream.open(incoming)
         answer = await self._send(step, upstream)
         if not incoming.key:
-            answer.headers.append((CONVERSATION_HEADER.encode(), step.place.key.encode()))
+            answer.headers.append((CONVERSATION_HEADER.encode(), step.key.encode()))
         return answer
 
     def finish(self) -> None:
@@ -92,7 +157,7 @@ class _Editing(Watching):
     def _take_reply(self, step: Step, answer: Answer, listener: Callable[[Body], object]) -> None:
         def take() -> None:
             with self._faults.contained("reading a response"):
-                self._conversations.replied(step.incoming, step.place, step.reading, answer.reply)
+                self._conversations.replied(step, answer.reply)
                 listener(answer.reply)
 
         self._sorting.submit(take)
@@ -101,16 +166,14 @@ class _Editing(Watching):
 class _Restorer(Restorer):
     def __init__(self, settings: Settings, store: Store) -> None:
         super().__init__(budget=settings.hook.budget, store=store, config=settings)
-        if is_shared(store):
+        if _is_shared(store):
             self._tracker.share()
 
     def text_for(self, reading: Reading, name: str) -> tuple[str, SideCall | None]:
         """What reads as a call for a summary is no step, but gets the edit that its history did."""
         for _ in range(_TRIES - 1):
-            try:
+            with suppress(OvertakenError):
                 return self._text_for(reading, name)
-            except OvertakenError:
-                continue
         return self._text_for(reading, name)
 
     def _text_for(self, reading: Reading, name: str) -> tuple[str, SideCall | None]:
@@ -153,7 +216,7 @@ class Protecting(_Editing):
         if step.reading is None:
             return step.incoming, step.body, None
         text, call = self._restorer.text_for(step.reading, step.name)
-        body = with_reminder(step.body, text) if text and not step.place.is_guess else step.body
+        body = with_reminder(step.body, text) if text and not step.is_guess else step.body
         return step.incoming.with_body(body), body, call
 
 
@@ -172,8 +235,8 @@ class Compacting(_Editing):
 
     def __init__(self, settings: Settings, store: Store, window: int | None, summarizer: str | None) -> None:
         super().__init__(settings, store)
-        self._compactors = Compactors(window, store=store, config=settings)
-        self._summarizer = summarizer
+        chosen = None if summarizer == SAME_MODEL else summarizer or False
+        self._compactors = Compactors(window, chosen, store=store, config=settings)
 
     async def _send(self, step: Step, upstream: Upstream) -> Answer:
         if step.exchange.is_left_to_server(step.body):
@@ -192,22 +255,17 @@ class Compacting(_Editing):
 
     async def _compacted(self, step: Step, upstream: Upstream) -> Answer:
         incoming = step.incoming
-        model = incoming.model if self._summarizer == SAME_MODEL else self._summarizer
-        compactor = self._compactors.get(
-            incoming.name(new_name()) if step.place.is_guess else step.name,
-            model=incoming.model,
-            summarizer=asking(step.exchange, model) if model else None,
-        )
+        name = incoming.name(new_name()) if step.is_guess else step.name
+        compactor = self._compactors.get(name, incoming.model, step.exchange.asking)
 
         async def send(view: Body) -> Answer:
             answer = await upstream.open(await asyncio.to_thread(self._edited, step, view))
             try:
-                if answer.status >= 400:
+                is_refused = answer.status >= 400
+                failure = not is_refused and incoming.api == "responses" and await answer.failure_in_stream()
+                if is_refused or failure:
                     await answer.read()
-                    raise _RefusedError(answer, answer.content.decode(errors="replace"))
-                if incoming.api == "responses" and (failure := await answer.failure_in_stream()):
-                    await answer.read()
-                    raise _RefusedError(answer, failure)
+                    raise _RefusedError(answer, failure or answer.content.decode(errors="replace"))
             except BaseException:
                 await answer.close()
                 raise
@@ -219,8 +277,8 @@ class Compacting(_Editing):
 
     def _edited(self, step: Step, view: Body) -> Incoming:
         edited = step.incoming.with_body(view)
-        if edited is not step.incoming and step.reading and step.place.sorted_as and not step.place.is_guess:
-            self._conversations.claim(step.incoming, step.reading, step.place.key)
+        if edited is not step.incoming and step.reading and step.sorted_as and not step.is_guess:
+            self._conversations.claim(step.incoming, step.reading, step.key)
         return edited
 
 

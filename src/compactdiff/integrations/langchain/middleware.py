@@ -16,10 +16,9 @@ from langgraph.channels import UntrackedValue
 from langgraph.constants import TAG_NOSTREAM
 
 from compactdiff.context.report import Report
-from compactdiff.engine.loop.compactor import Compactor
+from compactdiff.engine.loop.compactor import Compactor, Summarizer
 from compactdiff.integrations.langchain.conversations import SUMMARISING, current_conversation
 from compactdiff.integrations.protecting import CompactorOptions, Compactors, Restorer, RestorerOptions
-from compactdiff.integrations.protecting.compactors import Summarizer
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.store.recall_tool import RecallTool
 
@@ -43,8 +42,7 @@ class CompactionMiddleware(AgentMiddleware):
         summarizer: BaseChatModel | Summarizer | Literal[False] | None = None,
         **options: Unpack[CompactorOptions],
     ) -> None:
-        self._compactors = Compactors(window, **options)
-        self._summarizer = summarizer
+        self._compactors = Compactors(window, summarizer, **options)
         self._schemas: Recent[tuple[str, str], dict[str, Any]] = Recent()
         self.tools = [self._recall_tool()]
 
@@ -73,12 +71,7 @@ class CompactionMiddleware(AgentMiddleware):
         return current_conversation() or self._compactors.name_of(state["messages"])
 
     def _compactor(self, request: ModelRequest) -> Compactor:
-        summarizer: Any = request.model if self._summarizer is None else self._summarizer
-        return self._compactors.get(
-            self._conversation(request.state),
-            model=request.model,
-            summarizer=_asking(summarizer) if hasattr(summarizer, "invoke") else summarizer or None,
-        )
+        return self._compactors.get(self._conversation(request.state), request.model, _asking)
 
     def _beside(self, request: ModelRequest) -> dict[str, Any]:
         return {"system": request.system_message, "tools": list(map(self._schema, request.tools))}

@@ -1,8 +1,13 @@
-"""`diff` and `recall` as tools, over agents' logs and the store."""
+"""Serve diff, recall and the curation tools to any MCP client.
+
+The server is the SDK's low-level class: the tools bring their schemas and check their arguments.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from typing import Annotated, Any
@@ -10,13 +15,14 @@ from typing import Annotated, Any
 from msgspec import Meta
 from msgspec.structs import replace
 
+from compactdiff import __version__
 from compactdiff.audit.log_index import LogIndex
 from compactdiff.audit.privacy import Mask
 from compactdiff.audit.recall import Results, models_of, passages_of, recall_from_log, recall_from_store
 from compactdiff.audit.report import audit_session
 from compactdiff.audit.sides import check_number
 from compactdiff.config.settings import Settings
-from compactdiff.context.errors import InputError
+from compactdiff.context.errors import InputError, MissingExtraError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Session
 from compactdiff.context.text import fenced
@@ -24,6 +30,7 @@ from compactdiff.context.tokens import count_text
 from compactdiff.curate.result import fit, fits
 from compactdiff.curate.roots import Roots
 from compactdiff.curate.tool import Answer, Arguments, Tool
+from compactdiff.curate.tools import Shelf, tools_on
 from compactdiff.formats.discovery import newest_session, project_logs, session_by_id
 from compactdiff.formats.inputs import load_session
 from compactdiff.render.originals import render_passages
@@ -34,6 +41,15 @@ from compactdiff.store import Store
 from compactdiff.store.recall_tool import speaker
 from compactdiff.store.search import DATA, Models
 
+try:
+    import anyio
+    from mcp import types
+    from mcp.server.lowlevel import Server
+    from mcp.server.stdio import stdio_server
+except ImportError:
+    raise MissingExtraError("the MCP server", "mcp") from None
+
+_CURATE_EXTRA = ("pathspec", "pypdfium2", "trafilatura", "tree_sitter")
 _DIFF = (
     "Show what each compaction of an agent's context lost: the user's rules, decisions, open work and files. "
     "With no arguments it reads this project's newest compacted session, which after a compaction is usually "
@@ -72,7 +88,7 @@ class _RecallArguments(_Source, frozen=True, kw_only=True):
     offset: Annotated[int, Meta(ge=0, description="With `id`: the character to start at.")] = 0
 
 
-class HistoryTools:
+class _HistoryTools:
     """Reads sessions in the agents' default places, logs below the roots, and the store."""
 
     def __init__(self, roots: Roots, store: Store, settings: Settings) -> None:
@@ -89,7 +105,10 @@ class HistoryTools:
         }
 
     def _diff(self, asked: _DiffArguments) -> Answer:
-        report = self._report(asked)
+        if _names_the_store(asked):
+            report = self._stored_report(asked.conversation)
+        else:
+            report = audit_session(self._session(asked, asked.after), self._settings)
         numbered = [compaction for compaction in report.compactions if compaction.index]
         if asked.compaction:
             check_number(asked.compaction, len(numbered))
@@ -112,11 +131,6 @@ class HistoryTools:
             settings = replace(self._settings, hook=replace(hook, budget=budget))
             text = render_prompt(session, settings, recall="the recall tool")
         return Answer("".join([*warnings, text or "Nothing needs putting back."]))
-
-    def _report(self, asked: _DiffArguments) -> Report:
-        if not _names_the_store(asked):
-            return audit_session(self._session(asked, asked.after), self._settings)
-        return self._stored_report(asked.conversation)
 
     def _stored_report(self, conversation: str) -> Report:
         if report := self._store.report(conversation):
@@ -190,10 +204,8 @@ class HistoryTools:
         if asked.session:
             return session_by_id(asked.session)
         for folder in self._roots.folders:
-            try:
+            with suppress(InputError):
                 return newest_session(folder)
-            except InputError:
-                continue
         raise InputError(
             f"no agent has a compacted session for {self._roots}; give `log`, `session` or `conversation`"
         )
@@ -231,3 +243,51 @@ def _matches(
 
     fitting = bisect_left(range(1, len(found.passages) + 1), True, key=lambda n: not fits(text(n), budget))
     return Answer(fit(text(max(fitting, 1)), budget).text)
+
+
+def serve(roots: Roots, store: Store, settings: Settings, budget: int) -> None:
+    """Answer on standard input and output until the client closes them."""
+    tools = _HistoryTools(roots, store, settings).tools(budget)
+    if all(map(find_spec, _CURATE_EXTRA)):
+        tools |= tools_on(Shelf(roots, partial(store.fetch, None)), budget)
+
+    async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_declared, tools.values())))
+
+    async def call_tool(context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in tools:
+            return _result(Answer(f"Error: there is no such tool; call {', '.join(tools)}.", is_error=True))
+        return _result(await anyio.to_thread.run_sync(tools[call.name].answer, call.arguments))
+
+    async def run() -> None:
+        # While this is open, whatever a library prints goes to standard error.
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    server = Server(
+        "compactdiff",
+        version=__version__,
+        instructions="After your context was compacted, call put_back for a record of what you lost, and "
+        f"recall for any original. Paths must be below {roots}.",
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    anyio.run(run)
+
+
+def _declared(tool: Tool[Any]) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.parameters,
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
+
+
+def _result(answer: Answer) -> types.CallToolResult:
+    content: list[types.ContentBlock] = [types.TextContent(type="text", text=answer.text)]
+    if answer.image:
+        content.append(
+            types.ImageContent(type="image", data=answer.image_base64, mime_type=answer.media_type)
+        )
+    return types.CallToolResult(content=content, is_error=answer.is_error)

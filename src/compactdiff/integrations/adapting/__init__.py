@@ -1,1 +1,0 @@
-"""What the adapters of several frameworks share, beyond watching and protecting."""

@@ -1,1 +1,0 @@
-"""Serve diff, recall and the curation tools to any MCP client."""
