@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sample_session import Log
 
-from compactdiff.cli import command_parser
+from compactdiff.cli import run_command
 
 from support import write_jsonl
 
@@ -25,8 +25,7 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def command(capsys):
     def run(name, *words):
-        arguments = command_parser(name).parse_intermixed_args(list(map(str, words)))
-        arguments.run(arguments)
+        run_command(name, list(map(str, words)))
         return capsys.readouterr()
 
     return run

@@ -44,7 +44,7 @@ def session_of(messages):
 def test_a_report_and_recall_show_no_secret_that_was_coloured_or_escaped(printed):
     session = session_of(talk(printed))
     report = json.dumps(audit_session(session, Settings(), with_contexts=True).to_dict())
-    recalled = " ".join(hit.text for hit in recall_from_log("error", session))
+    recalled = " ".join(hit.text for hit in recall_from_log("error", session).passages)
     for text in report, recalled:
         assert "error: " in text and not shows_a_secret(text)
 

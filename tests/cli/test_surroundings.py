@@ -43,7 +43,7 @@ def test_a_deleted_current_folder_matters_only_where_it_is_needed(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     tmp_path.rmdir()
     assert len(compactdiff.diff(SAMPLE).compactions) == 2
-    monkeypatch.setattr("compactdiff.cli._discard_output", lambda: None)
+    monkeypatch.setattr("compactdiff.cli.output.discard", lambda stream: None)
     assert main(["diff"]) == 2
     assert "the current folder no longer exists" in capsys.readouterr().err
 

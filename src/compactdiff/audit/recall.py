@@ -156,13 +156,13 @@ def recall_from_log(
     whole: bool = False,
     masking: Masking = "secrets",
     models: Models | None = None,
-) -> list[Recalled]:
+) -> Results:
     """The best matches first; among equals the user's words, then what has left the context."""
     originals, fates = originals_of(session)
     mask = Mask(masking, originals)
     search = Search(_Listed([masked(message, mask) for message in originals]), query, models)
     matches = sorted(search.matches, key=lambda found: (-found.score, fates[found.place].status == "kept"))
-    return [
+    passages = [
         recalled(
             found,
             mask(session.id),
@@ -172,6 +172,7 @@ def recall_from_log(
         )
         for found in matches[:top]
     ]
+    return Results(passages, len(matches))
 
 
 def originals_of(session: Session) -> tuple[list[Message], list[Fate]]:

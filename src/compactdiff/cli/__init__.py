@@ -1,4 +1,5 @@
-"""The command line. Each command is a module with `configure(parser)` and `run(arguments)`.
+"""The command line. Each command is a module with `run(arguments)`, which gives the text to print or an exit
+status, and with `configure(parser)` if it takes arguments.
 
 Only the chosen command is imported, and argparse stands in for a richer library, because importing one
 takes several times as long as the interpreter does to start.
@@ -16,7 +17,7 @@ from compactdiff import __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 COMMANDS = {
     "diff": "show what each compaction lost",
@@ -50,12 +51,75 @@ COMMANDS = {
 _COULD_NOT_RUN, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
+    """It has the kinds of argument that commands take, and the arguments that several of them share."""
+
+    section: "argparse._ArgumentGroup | None" = None
+    """The heading in the help under which the next arguments go."""
+
+    def value(self, name: str, metavar: str | None, help: str = "", **details: "Any") -> None:
+        """A default is named at the end of the help."""
+        if default := details.get("default"):
+            help = f"{help} (default: {default})".lstrip()
+        (self.section or self).add_argument(name, metavar=metavar, help=help, **details)
+
+    def number(self, name: str, help: str, metavar: str = "N", **details: "Any") -> None:
+        self.value(name, metavar, help, type=_positive, **details)
+
+    def flag(self, name: str, help: str, **details: "Any") -> None:
+        (self.section or self).add_argument(name, action="store_true", help=help, **details)
+
+    def add_inputs(self, default: str = "the newest compacted session of this folder") -> None:
+        either = "an agent's log, or the first of two snapshots; - is standard input"
+        self.value("log", "LOG|BEFORE", f"{either} (default: {default})", nargs="?")
+        self.value("after", "AFTER", "the second snapshot", nargs="?")
+        self.value("--session", "ID", "the id of a session, or its start")
+
+    def add_settings(self) -> None:
+        self.value("--keep", "TEXT", "a text that must survive; can be repeated", action="append")
+        self.value("--config", "FILE", "the settings (default: the project's, if any)")
+
+    def add_store(self) -> None:
+        self.value("--store", "PATH|URL", "a file or a postgresql:// URL (default: as in the settings)")
+        self.value("--config", "FILE", "the settings (default: your own, if any)")
+
+    def add_judge(self) -> None:
+        from compactdiff.config.checking import judge_names
+
+        self.value("--judge", None, "(default: lexical, which is offline)", choices=judge_names())
+
+    def add_address(self, port: int) -> None:
+        self.value("--port", "N", "0 is any", type=_port, default=port)
+        self.value("--host", "H", default="127.0.0.1")
+
+    def add_format(self, *formats: str) -> None:
+        self.value("--format", None, choices=formats, default=formats[0])
+
+    def add_masking(self) -> None:
+        group = self.add_mutually_exclusive_group()
+        for flag, masking, help in (
+            ("--redact", "redact", "also mask e-mail addresses, phone numbers and home paths, for sharing"),
+            ("--show-secrets", "none", "do not mask keys and passwords"),
+        ):
+            group.add_argument(flag, dest="masking", action="store_const", const=masking, help=help)
+
     def error(self, message: str) -> "NoReturn":
         from compactdiff.cli.output import notice
 
         notice(f"compactdiff: {message}; see: {self.prog} --help")
         self.exit(_COULD_NOT_RUN)
+
+
+def _positive(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -67,29 +131,41 @@ def main(argv: list[str] | None = None) -> int:
     try:
         status = _run(argv)
         sys.stdout.flush()
-    except BrokenPipeError:
-        _discard_output()
-        return _PIPE_CLOSED
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception as error:
-        if os.environ.get("COMPACTDIFF_DEBUG"):
-            raise
-        from compactdiff.cli.output import report_failure
+        from compactdiff.cli import output
 
-        report_failure(error)
+        is_closed = isinstance(error, BrokenPipeError)
+        if not is_closed:
+            if os.environ.get("COMPACTDIFF_DEBUG"):
+                raise
+            output.report_failure(error)
         if isinstance(error, OSError):
-            _discard_output()
-        return _COULD_NOT_RUN
+            output.discard(sys.stdout)
+        return _PIPE_CLOSED if is_closed else _COULD_NOT_RUN
     return status
 
 
-def command_parser(name: str) -> argparse.ArgumentParser:
+def command_parser(name: str) -> Parser:
     module = import_module(f"compactdiff.cli.{name}")
-    parser = _Parser(prog=f"compactdiff {name}", description=module.__doc__, allow_abbrev=False)
-    module.configure(parser)
-    parser.set_defaults(run=module.run)
+    parser = Parser(prog=f"compactdiff {name}", description=module.__doc__, allow_abbrev=False)
+    if hasattr(module, "configure"):
+        module.configure(parser)
+    parser.set_defaults(after=None, keep=[], judge=None, masking="secrets")
     return parser
+
+
+def run_command(name: str, words: list[str]) -> int:
+    module, parser = import_module(f"compactdiff.cli.{name}"), command_parser(name)
+    # The intermixed way would take another program's flags, after --, for ours.
+    parse = parser.parse_args if name == "run" else parser.parse_intermixed_args
+    # A command that reads no log, settings or store does not pay for importing `Arguments`.
+    result: str | int | None = module.run(parse(words, getattr(module, "Arguments", argparse.Namespace)()))
+    if isinstance(result, str):
+        sys.stdout.write(result)
+        return 0
+    return result or 0
 
 
 def _run(argv: list[str]) -> int:
@@ -97,13 +173,9 @@ def _run(argv: list[str]) -> int:
         from compactdiff.config.home import user_home
 
         os.environ.setdefault("HOME", user_home())
-        command = command_parser(argv[0])
-        # The intermixed way would take another program's flags, after --, for ours.
-        arguments = (command.parse_args if argv[0] == "run" else command.parse_intermixed_args)(argv[1:])
-        return arguments.run(arguments) or 0
-    parser = _Parser(
-        prog="compactdiff", description="See what an LLM agent forgot when it compacted its context."
-    )
+        return run_command(argv[0], argv[1:])
+    about = "See what an LLM agent forgot when it compacted its context."
+    parser = Parser(prog="compactdiff", description=about)
     parser.add_argument("--version", action="version", version=f"compactdiff {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -121,9 +193,3 @@ def _prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
-
-
-def _discard_output() -> None:
-    from compactdiff.cli.output import discard
-
-    discard(sys.stdout)

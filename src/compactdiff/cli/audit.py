@@ -2,13 +2,14 @@
 Exits 0 if the gate passed, 1 if it failed, and 2 if it could not run or nothing could be judged."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentTypeError
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.evaluate.api import (
     PROBES,
@@ -20,7 +21,7 @@ from compactdiff.evaluate.api import (
 )
 from compactdiff.evaluate.assembly import FULL_HISTORY
 from compactdiff.evaluate.baseline import Baseline, check_writable, read_baseline, save_baseline
-from compactdiff.evaluate.compactor import load_function, run_trials
+from compactdiff.evaluate.compactor import load_function
 from compactdiff.evaluate.gate import Gate
 from compactdiff.evaluate.results import Ledger
 from compactdiff.evaluate.scenarios import LANGUAGES, Scenario
@@ -42,76 +43,53 @@ _RENDERERS: dict[str, Callable[[Ledger], str]] = {
 _EXIT_STATUS = {"passed": 0, "failed": 1, "void": 2}
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_inputs(parser)
-    parser.add_argument(
-        "more", nargs="*", default=[], metavar="LOG", help="more logs; a folder stands for its logs"
-    )
-    options.add_settings(parser)
-    parser.add_argument(
-        "--keyword", action="append", default=[], metavar="WORD", help="a keyword of yours; can be repeated"
-    )
-    parser.add_argument(
-        "--probes", type=int, default=PROBES, metavar="N", help=f"questions for a model (default: {PROBES})"
-    )
-    options.add_judge(parser)
-    options.add_format(parser, *_RENDERERS)
-    options.add_masking(parser)
-    _add_gate(parser)
-    _add_compactor(parser)
+def configure(parser: Parser) -> None:
+    parser.add_inputs()
+    parser.value("more", "LOG", "more logs; a folder stands for its logs", nargs="*", default=[])
+    parser.add_settings()
+    parser.value("--keyword", "WORD", "a keyword of yours; can be repeated", action="append", default=[])
+    parser.value("--probes", "N", "questions for a model", type=int, default=PROBES)
+    parser.add_judge()
+    parser.add_format(*_RENDERERS)
+    parser.add_masking()
+
+    parser.section = parser.add_argument_group("the gate")
+    parser.value("--fail-on", "WHAT", "a severity, finding codes or never (default: error)", action="append")
+    parser.value("--max-loss", "SHARE", "the highest loss rate, as 0.15 or 15%%", type=_share)
+    parser.value("--min-survival", "SHARE", "the lowest share of keywords that must survive", type=_share)
+    parser.value("--baseline", "FILE", "fail only on what is new or worse than in this file", type=Path)
+    parser.value("--save-baseline", "FILE", "accept this run, and save it as the baseline", type=Path)
+
+    parser.section = parser.add_argument_group("a compactor function, in place of a log")
+    parser.value("--compactor", "MODULE:FUNCTION", "from chat messages to what the model is sent")
+    parser.value("--recall", "MODULE:FUNCTION", "from a query to the original text")
+    parser.value("--history", "FILE", "your own snapshot or log to plant the keywords into", type=Path)
+    parser.value("--language", None, "(default: that of the history or your keywords)", choices=LANGUAGES)
+    parser.number("--generations", f"compactions in a row (default: {Scenario.generations})")
+    parser.number("--trials", f"conversations (default: {Scenario.trials})")
+    parser.number("--turns", f"turns in a generation (default: {Scenario.turns})")
+    parser.flag("--tools", "put tool steps in the conversations", default=None)
+    parser.value("--seed", "N", "the same seed gives the same conversations", type=int)
 
 
-def _add_gate(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the gate").add_argument
-    add(
-        "--fail-on",
-        action="append",
-        metavar="WHAT",
-        help="a severity, finding codes or never (default: error)",
-    )
-    add("--max-loss", type=_share, metavar="SHARE", help="the highest loss rate, as 0.15 or 15%%")
-    add("--min-survival", type=_share, metavar="SHARE", help="the lowest share of keywords that must survive")
-    add("--baseline", type=Path, metavar="FILE", help="fail only on what is new or worse than in this file")
-    add("--save-baseline", type=Path, metavar="FILE", help="accept this run, and save it as the baseline")
-
-
-def _add_compactor(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("a compactor function, in place of a log").add_argument
-    add("--compactor", metavar="MODULE:FUNCTION", help="from chat messages to what the model is sent")
-    add("--recall", metavar="MODULE:FUNCTION", help="from a query to the original text")
-    add("--history", type=Path, metavar="FILE", help="your own snapshot or log to plant the keywords into")
-    add("--language", choices=LANGUAGES, help="(default: that of the history or your keywords)")
-    counts = {
-        "generations": "compactions in a row",
-        "trials": "conversations",
-        "turns": "turns in a generation",
-    }
-    for name, what in counts.items():
-        add(
-            f"--{name}",
-            type=options.positive,
-            metavar="N",
-            help=f"{what} (default: {getattr(Scenario, name)})",
-        )
-    add("--tools", action="store_const", const=True, help="put tool steps in the conversations")
-    add("--seed", type=int, metavar="N", help="the same seed gives the same conversations")
-
-
-def run(arguments: Namespace) -> int:
-    settings = options.read_settings(Namespace(**vars(arguments) | {"keep": []}))
+def run(arguments: Arguments) -> int:
+    keep, arguments.keep = arguments.keep, []  # The plan adds them to the settings.
+    settings = arguments.settings
     baseline = read_baseline(arguments.baseline) if arguments.baseline else None
     gate = Gate.of(settings.gate, arguments.fail_on, arguments.max_loss, arguments.min_survival, baseline)
     if arguments.save_baseline:
         check_writable(arguments.save_baseline)
     prober = make_prober(settings, arguments.probes)
-    measured = _measure(
-        arguments, make_plan(settings, arguments.keyword, arguments.keep, arguments.masking, prober)
-    )
+    plan = make_plan(settings, arguments.keyword, keep, arguments.masking, prober)
+    measured = _measure(arguments, plan)
     if arguments.save_baseline and not baseline:
         gate = replace(gate, baseline=Baseline.of(measured))
     ledger = gate.judge(measured)
-    if arguments.save_baseline:
-        _save(ledger, arguments.save_baseline)
+    if arguments.save_baseline and ledger.passed:
+        save_baseline(ledger, arguments.save_baseline)
+        output.notice(f"Saved the baseline to {arguments.save_baseline}")
+    elif arguments.save_baseline:
+        output.notice("No baseline was saved: the gate did not pass.")
     sys.stdout.write(_RENDERERS[arguments.format](ledger))
     if arguments.format != "text" and FULL_HISTORY in ledger.warnings:
         output.warn([FULL_HISTORY])
@@ -120,7 +98,7 @@ def run(arguments: Namespace) -> int:
     return _EXIT_STATUS[ledger.outcome]
 
 
-def _measure(arguments: Namespace, plan: Plan) -> Ledger:
+def _measure(arguments: Arguments, plan: Plan) -> Ledger:
     places = [Path(place) for place in (arguments.log, arguments.after, *arguments.more) if place]
     chosen = {f.name: value for f in fields(Scenario) if (value := getattr(arguments, f.name)) is not None}
     if arguments.compactor:
@@ -129,34 +107,20 @@ def _measure(arguments: Namespace, plan: Plan) -> Ledger:
         with redirect_stdout(sys.stderr):  # What the user's code prints must not end up inside the JSON.
             compactor = load_function(arguments.compactor)
             recall = load_function(arguments.recall) if arguments.recall else None
-            return compactor_ledger(
-                compactor, list(run_trials(compactor, Scenario(**chosen), plan, recall)), plan
-            )
+            return compactor_ledger(compactor, Scenario(**chosen), plan, recall)
     if chosen or arguments.recall:
-        raise InputError(
-            f"--{next(iter(chosen), 'recall')} is for a compactor; add --compactor MODULE:FUNCTION"
-        )
+        idle = next(iter(chosen), "recall")
+        raise InputError(f"--{idle} is for a compactor; add --compactor MODULE:FUNCTION")
     are_two_logs = len(places) == 2 and all(map(is_log_file, places))
     if len(places) > 2 or any(map(Path.is_dir, places)) or are_two_logs:
         if arguments.session:
             raise InputError("--session chooses from one log; name that log alone")
         return logs_ledger(places, plan, output.progress)
-    return session_ledger(options.read_inputs(arguments), plan)
-
-
-def _save(ledger: Ledger, path: Path) -> None:
-    if ledger.passed:
-        save_baseline(ledger, path)
-    output.notice(
-        f"Saved the baseline to {path}" if ledger.passed else "No baseline was saved: the gate did not pass."
-    )
+    return session_ledger(arguments.read_session(), plan)
 
 
 def _share(text: str) -> float:
-    try:
-        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        share = -1
-    if not 0 <= share <= 1:
-        raise ArgumentTypeError(f"{text!r} is not a share such as 0.15 or 15%")
-    return round(share, 12)
+    with suppress(ValueError):
+        if 0 <= (share := float(text[:-1]) / 100 if text.endswith("%") else float(text)) <= 1:
+            return round(share, 12)
+    raise ArgumentTypeError(f"{text!r} is not a share such as 0.15 or 15%")

@@ -1,68 +1,61 @@
 """Make a context fit a budget of tokens, and print it in the format that it came in."""
 
+import json
 import sys
 import time
-from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from compactdiff.cli import options, output
-from compactdiff.cli.contexts import ContextFile, read_context
-from compactdiff.config.settings import Settings
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.engine.api import compact, conversation_name, make_job
 from compactdiff.engine.preview import preview
 from compactdiff.engine.strategies.choice import choose_strategy
+from compactdiff.formats.inputs import is_log
+from compactdiff.formats.logs import read_sessions
+from compactdiff.formats.providers.detection import is_message
+from compactdiff.formats.providers.openai_chat import write_messages
+from compactdiff.formats.snapshots import Snapshot, parse_snapshot, read_snapshot
+from compactdiff.formats.source import Source
 from compactdiff.formats.writing import write_whole
 from compactdiff.render.plan import render_plan
-from compactdiff.render.terminal import harmless
-from compactdiff.store import Store, open_store
+from compactdiff.store import open_store
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", help="messages, a request, plain text or an agent's log; - is standard input"
-    )
-    parser.add_argument(
-        "--budget", type=options.positive, required=True, metavar="N", help="tokens for the whole result"
-    )
-    parser.add_argument(
+def configure(parser: Parser) -> None:
+    parser.value("file", "FILE", "messages, a request, plain text or an agent's log; - is standard input")
+    parser.number("--budget", "tokens for the whole result", required=True)
+    parser.value(
         "--strategy",
-        metavar="NAME",
-        help="default, clear, trim, prune, summary, importance, hierarchical, importance-local, "
+        "NAME",
+        "default, clear, trim, prune, summary, importance, hierarchical, importance-local, "
         "summary-local, or FILE.py:CLASS",
     )
-    parser.add_argument("--focus", metavar="TEXT", help='what to keep above all, such as "the open TODOs"')
-    options.add_settings(parser)
-    parser.add_argument("--session", metavar="ID", help="in a log, the id of a session, or its start")
-    parser.add_argument(
-        "--store",
-        nargs="?",
-        const=True,
-        metavar="PATH|URL",
-        help="keep the originals for recall, in the usual store or in this one (default: write nothing)",
-    )
-    parser.add_argument("--conversation", metavar="ID", help="the name to store the originals under")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write it here, whole or not at all")
-    parser.add_argument("--dry-run", action="store_true", help="print the plan; call no model, write nothing")
+    parser.value("--focus", "TEXT", 'what to keep above all, such as "the open TODOs"')
+    parser.add_settings()
+    parser.value("--session", "ID", "in a log, the id of a session, or its start")
+    store = "keep the originals for recall, in the usual store or in this one (default: write nothing)"
+    parser.value("--store", "PATH|URL", store, nargs="?", const=True)
+    parser.value("--conversation", "ID", "the name to store the originals under")
+    parser.value("--output", "FILE", "write it here, whole or not at all", type=Path)
+    parser.flag("--dry-run", "print the plan; call no model, write nothing")
 
 
-def run(arguments: Namespace) -> None:
-    settings = options.read_settings(arguments)
-    context = read_context(arguments.file, arguments.session)
+def run(arguments: Arguments) -> None:
+    settings, context = arguments.settings, _read_context(arguments.file, arguments.session)
     output.warn(context.warnings)
-    (_show_plan if arguments.dry_run else _compact)(arguments, context, settings)
-
-
-def _show_plan(arguments: Namespace, context: ContextFile, settings: Settings) -> None:
     is_stored = arguments.store is not None
-    job = make_job(context.snapshot, arguments.budget, settings, focus=arguments.focus, is_stored=is_stored)
-    plan = preview(job, choose_strategy(arguments.strategy, settings))
-    sys.stdout.write(render_plan(plan, arguments.strategy or settings.compact.strategy, output.screen()))
-
-
-def _compact(arguments: Namespace, context: ContextFile, settings: Settings) -> None:
+    if arguments.dry_run:
+        job = make_job(
+            context.snapshot, arguments.budget, settings, focus=arguments.focus, is_stored=is_stored
+        )
+        plan = preview(job, choose_strategy(arguments.strategy, settings))
+        sys.stdout.write(render_plan(plan, arguments.strategy or settings.compact.strategy, output.screen()))
+        return
     _check_output(arguments, context)
-    store = None if arguments.store is None else _store(arguments.store, settings)
+    store = open_store(settings, None if arguments.store is True else arguments.store) if is_stored else None
     conversation = arguments.conversation or context.session or conversation_name(context.snapshot.messages)
     started = time.perf_counter()
     result = compact(
@@ -79,7 +72,7 @@ def _compact(arguments: Namespace, context: ContextFile, settings: Settings) -> 
     if arguments.output:
         write_whole(arguments.output, text.encode("utf-8", "replace"))
     else:
-        sys.stdout.write(harmless(text) if sys.stdout.isatty() else text)
+        sys.stdout.write(output.printable(text))
     output.notice(result.notice)
     if store is not None and result.changed:
         output.notice(f"Stored as conversation {conversation}.")
@@ -89,16 +82,49 @@ def _compact(arguments: Namespace, context: ContextFile, settings: Settings) -> 
             output.warn([f"the compaction's report was not stored: {error}"])
 
 
-def _store(place: str | bool, settings: Settings) -> Store:
-    if isinstance(place, str):
-        return Store(place, retention_days=settings.store.retention_days)
-    return open_store(settings)
-
-
-def _check_output(arguments: Namespace, context: ContextFile) -> None:
+def _check_output(arguments: Arguments, context: "_ContextFile") -> None:
     """A log, or a file with lines that were skipped, holds more than what would be written over it."""
     path = arguments.output
     is_input = path and arguments.file != "-" and path.exists() and path.samefile(arguments.file)
     if is_input and (context.session or context.warnings):
         what = "is an agent's log" if context.session else "was not read in full"
         raise InputError(f"{path} {what}, so it is not overwritten; give --output another file")
+
+
+# Read the one context in a file, and write a context back as that file had it.
+
+
+@dataclass(frozen=True)
+class _ContextFile:
+    snapshot: Snapshot
+    warnings: tuple[str, ...]
+    is_jsonl: bool = False
+    session: str | None = None
+    """The session's id, if the file is a log. Its context is then written as OpenAI chat messages."""
+
+    def text(self, messages: Any) -> str:
+        if isinstance(messages, str):
+            return messages
+        messages = write_messages(messages) if self.session else messages
+        values, indent = (messages, None) if self.is_jsonl else ([messages], 2)
+        lines = (json.dumps(value, ensure_ascii=False, indent=indent) for value in values)
+        # Half an emoji goes back as the escape that it came as.
+        return "".join(f"{line}\n" for line in lines).encode("utf-8", "backslashreplace").decode()
+
+
+def _read_context(location: str, session_id: str | None) -> _ContextFile:
+    source = Source.open(location)
+    if not is_log(source):
+        if session_id:
+            raise InputError(f"{source.name} is one snapshot, with no sessions; leave out --session")
+        snapshot = read_snapshot(source)
+        is_jsonl = snapshot.format != "text" and is_message(next(source.values())[1])
+        return _ContextFile(snapshot, source.warnings, is_jsonl)
+    sessions = (found for found in read_sessions(source, session_id) if found.messages)
+    session = min(sessions, key=lambda each: (each.id != session_id, each.parent is not None), default=None)
+    if session is None:
+        wanted = f"session {session_id!r}" if session_id else "current context"
+        raise InputError(
+            f"{source.name} has no {wanted}; see what it holds with: compactdiff scan {location}"
+        )
+    return _ContextFile(parse_snapshot(session.messages), session.warnings, session=session.id)

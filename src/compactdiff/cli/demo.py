@@ -1,17 +1,13 @@
 """Run diff on a bundled, model-written session in Claude Code's format."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
-from compactdiff.cli import command_parser, diff, output
+from compactdiff.cli import output, run_command
 
 SAMPLE = Path(__file__).with_name("sample-session.jsonl")
 
 
-def configure(parser: ArgumentParser) -> None:
-    """It takes no arguments."""
-
-
 def run(arguments: Namespace) -> None:
     output.notice(f"$ compactdiff diff {SAMPLE}")
-    diff.run(command_parser("diff").parse_args([str(SAMPLE)]))
+    run_command("diff", [str(SAMPLE)])

@@ -1,12 +1,12 @@
 """Stop a line from being put back or reported in its project. Reports and hook preview --ids show ids."""
 
-from argparse import ArgumentParser, Namespace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
 from compactdiff.audit.dismissals import every_line
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import shorten
 from compactdiff.evaluate.dismissing import dismiss, undo
@@ -16,16 +16,15 @@ from compactdiff.render.terminal import clip
 _QUOTED = 120
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("id", nargs="?", metavar="ID", help="the id of a fact, or of a line of the preview")
-    options.add_inputs(parser, "every session of this project")
-    parser.add_argument("--undo", action="store_true", help="put it back and report it again")
-    parser.add_argument("--list", action="store_true", help="list what is dismissed, by project")
-    options.add_settings(parser)
-    parser.set_defaults(masking="secrets")
+def configure(parser: Parser) -> None:
+    parser.value("id", "ID", "the id of a fact, or of a line of the preview", nargs="?")
+    parser.add_inputs("every session of this project")
+    parser.flag("--undo", "put it back and report it again")
+    parser.flag("--list", "list what is dismissed, by project")
+    parser.add_settings()
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Arguments) -> None:
     if arguments.list and (arguments.id or arguments.undo):
         raise InputError("give either ID or --list")
     if arguments.undo and not arguments.id:
@@ -34,8 +33,8 @@ def run(arguments: Namespace) -> None:
         output.notice(f"No longer dismissed: “{shorten(undo(arguments.id).text, _QUOTED)}”")
     elif arguments.id:
         is_named = arguments.log or arguments.session
-        sessions = [options.read_inputs(arguments)] if is_named else project_sessions(Path.cwd(), [])
-        line = dismiss(arguments.id, sessions, options.read_settings(arguments))
+        sessions = [arguments.read_session()] if is_named else project_sessions(Path.cwd(), [])
+        line = dismiss(arguments.id, sessions, arguments.settings)
         output.notice(f"Dismissed in {line.project}: “{shorten(line.text, _QUOTED)}”")
         output.notice(f"To undo that: compactdiff dismiss --undo {line.id}")
     else:

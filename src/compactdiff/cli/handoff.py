@@ -1,29 +1,22 @@
 """Print the handoff of a whole session, to paste after /clear or into another agent."""
 
-import sys
-from argparse import ArgumentParser, Namespace
-
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.engine.session import session_handoff, whole_past
 from compactdiff.facts.reading import originals
-from compactdiff.render.terminal import harmless
-
-_BUDGET = 4000
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_log(parser)
-    parser.add_argument(
-        "--budget", type=options.positive, default=_BUDGET, metavar="N", help=f"tokens (default: {_BUDGET})"
-    )
-    parser.add_argument("--focus", metavar="TEXT", help='what to keep above all, such as "the open TODOs"')
-    options.add_settings(parser)
+def configure(parser: Parser) -> None:
+    log = "an agent's log, or a list of messages (default: the newest session of this folder)"
+    parser.value("log", "LOG", log, nargs="?")
+    parser.value("--session", "ID", "the id of a session, or its start")
+    parser.number("--budget", "tokens", default=4000)
+    parser.value("--focus", "TEXT", 'what to keep above all, such as "the open TODOs"')
+    parser.add_settings()
 
 
-def run(arguments: Namespace) -> None:
-    settings = options.read_settings(arguments)
-    session = options.read_log(arguments)
+def run(arguments: Arguments) -> None:
+    settings, session = arguments.settings, arguments.read_session(compacted=False)
     past = whole_past(originals(session), arguments.budget, settings, focus=arguments.focus, cwd=session.cwd)
-    text = session_handoff(past) + "\n"
-    sys.stdout.write(harmless(text) if sys.stdout.isatty() else text)
+    print(output.printable(session_handoff(past)))
     output.warn(past.job.warnings)

@@ -1,11 +1,11 @@
 """Make a coding agent put back what each compaction lost, or print what it would put back."""
 
 import sys
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from compactdiff.audit.sides import check_number
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.integrations.hooks.agents import AGENTS
 from compactdiff.integrations.hooks.installing import MODES, Installation
@@ -26,32 +26,22 @@ class _AgentsOrLog(tuple[str, ...]):
         return True
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.add_argument("action", choices=("install", "uninstall", "preview"))
-    parser.add_argument(
-        "agent",
-        nargs="?",
-        choices=_AgentsOrLog(AGENTS),
-        metavar="AGENT|LOG",
-        help=f"{_NAMES}; for preview, a log (default: the newest compacted session of this folder)",
-    )
-    parser.add_argument(
-        "--mode",
-        choices=MODES,
-        help="add to the agent's summary, or write it in its place (default: as installed, else amend)",
-    )
-    parser.add_argument("--project", action="store_true", help="for this folder only (default: everywhere)")
-    parser.add_argument("--dry-run", action="store_true", help="show the change without making it")
-    parser.add_argument(
-        "--compaction", type=options.positive, metavar="N", help="the one to preview (default: the last)"
-    )
-    parser.add_argument("--unreadable", action="store_true", help="preview as if the summary were encrypted")
-    parser.add_argument("--ids", action="store_true", help="list the preview's lines by id, for dismiss")
-    parser.add_argument("--session", metavar="ID", help="the id of the session to preview, or its start")
-    options.add_settings(parser)
+    log = "for preview, a log (default: the newest compacted session of this folder)"
+    parser.value("agent", "AGENT|LOG", f"{', '.join(NAMES)}; {log}", nargs="?", choices=_AgentsOrLog(NAMES))
+    mode = "add to the agent's summary, or write it in its place (default: as installed, else amend)"
+    parser.value("--mode", None, mode, choices=MODES)
+    parser.flag("--project", "for this folder only (default: everywhere)")
+    parser.flag("--dry-run", "show the change without making it")
+    parser.number("--compaction", "the one to preview (default: the last)")
+    parser.flag("--unreadable", "preview as if the summary were encrypted")
+    parser.flag("--ids", "list the preview's lines by id, for dismiss")
+    parser.value("--session", "ID", "the id of the session to preview, or its start")
+    parser.add_settings()
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Arguments) -> None:
     is_preview = arguments.action == "preview"
     for name in _FOR_INSTALLING if is_preview else _FOR_PREVIEW:
         if getattr(arguments, name):
@@ -65,12 +55,11 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{problem}; give one of {_NAMES}")
 
 
-def _preview(arguments: Namespace) -> None:
+def _preview(arguments: Arguments) -> None:
     from compactdiff.integrations.hooks.reminders import numbered, record_after  # Loads the engine.
 
-    settings = options.read_settings(arguments)
-    inputs = Namespace(log=arguments.agent, after=None, session=arguments.session, masking="secrets")
-    compactions = numbered(session := options.read_inputs(inputs))
+    settings, arguments.log = arguments.settings, arguments.agent
+    compactions = numbered(session := arguments.read_session())
     check_number(number := arguments.compaction or len(compactions), len(compactions))
     record = record_after(session, compactions[number - 1], settings, is_unreadable=arguments.unreadable)
     if not record.text:
@@ -85,7 +74,7 @@ def _preview(arguments: Namespace) -> None:
         print(record.text)
 
 
-def _change(name: str, arguments: Namespace) -> None:
+def _change(name: str, arguments: Arguments) -> None:
     installation = Installation(name, Path.cwd() if arguments.project else None, arguments.mode)
     installs, hook = arguments.action == "install", f"The hook for {wording.agent(name)}"
     changes = installation.to_install() if installs else installation.to_uninstall()

@@ -1,22 +1,18 @@
 """Print the signatures that a repository refers to most, within a token budget."""
 
-from argparse import ArgumentParser, Namespace
-
-from compactdiff.audit.privacy import Mask
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.curate.code.repository_map import repository_map
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="(default: this folder)")
-    parser.add_argument(
-        "--budget", type=options.positive, default=2000, metavar="N", help="in tokens (default: 2000)"
-    )
-    options.add_masking(parser)
+def configure(parser: Parser) -> None:
+    parser.value("folder", "DIR", nargs="?", default=".")
+    parser.number("--budget", "in tokens", default=2000)
+    parser.add_masking()
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Arguments) -> None:
     screen = output.screen()
-    text = Mask(arguments.masking)(repository_map(arguments.folder, budget=arguments.budget).text)
+    text = arguments.mask(repository_map(arguments.folder, budget=arguments.budget).text)
     for line in text.split("\n"):
         print(screen.paint("plain" if line.startswith((" ", "[")) else "accent", line))

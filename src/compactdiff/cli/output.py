@@ -17,6 +17,11 @@ def screen() -> Screen:
     return Screen.of(sys.stdout)
 
 
+def printable(text: str) -> str:
+    """A pipe gets the text exactly; a terminal must not obey it."""
+    return harmless(text) if sys.stdout.isatty() else text
+
+
 def notice(text: str) -> None:
     try:
         print(harmless(shorten(mask_secrets(text), _LONGEST)), file=sys.stderr)

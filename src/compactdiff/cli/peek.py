@@ -1,10 +1,10 @@
 """Print a short card for a file, or only the pages, lines, rows or region that you ask for."""
 
 import sys
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from compactdiff.cli import curated, options
+from compactdiff.cli import Parser, curated
+from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.curate.content.images import save_image
 from compactdiff.curate.peeking import DEFAULT_BUDGET, peek
@@ -20,23 +20,17 @@ _PARTS = {
 }
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     curated.add_file(parser)
     for part, (metavar, summary) in _PARTS.items():
-        parser.add_argument(f"--{part}", metavar=metavar, help=summary)
-    parser.add_argument("--summary", action="store_true", help="an overview drawn from the text")
-    parser.add_argument("--size", type=options.positive, metavar="PIXELS", help="a picture's longest side")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="where to save a picture")
-    parser.add_argument(
-        "--budget",
-        type=options.positive,
-        default=DEFAULT_BUDGET,
-        metavar="N",
-        help=f"tokens (default: {DEFAULT_BUDGET})",
-    )
+        parser.value(f"--{part}", metavar, summary)
+    parser.flag("--summary", "an overview drawn from the text")
+    parser.number("--size", "a picture's longest side", "PIXELS")
+    parser.value("--output", "FILE", "where to save a picture", type=Path)
+    parser.number("--budget", "tokens", default=DEFAULT_BUDGET)
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Arguments) -> str:
     result = peek(
         read_stream(sys.stdin.buffer, "standard input") if arguments.file == "-" else arguments.file,
         name="standard input" if arguments.file == "-" else None,
@@ -48,16 +42,13 @@ def run(arguments: Namespace) -> None:
         masking=arguments.masking,
         encoding=arguments.encoding,
     )
+    source, target = Path(arguments.file), arguments.output
     if result.image:
-        _save(result.image, arguments.output, Path(arguments.file))
-    elif arguments.output:
+        if target is None:
+            raise InputError("that gives a picture; say where to save it with --output FILE")
+        if target.exists() and source.exists() and target.samefile(source):
+            raise InputError(f"{target} is the file itself; give another --output")
+        save_image(result.image, target)
+    elif target:
         raise InputError("--output is for pictures; give a --region or a --size, or redirect the text")
-    curated.write(result, arguments.format)
-
-
-def _save(image: bytes, path: Path | None, source: Path) -> None:
-    if path is None:
-        raise InputError("that gives a picture; say where to save it with --output FILE")
-    if path.exists() and source.exists() and path.samefile(source):
-        raise InputError(f"{path} is the file itself; give another --output")
-    save_image(image, path)
+    return curated.rendered(result, arguments.format)

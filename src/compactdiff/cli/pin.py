@@ -1,8 +1,8 @@
 """Pin a rule: hooks put it back after each compaction, and reports say if it was lost."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from compactdiff.cli import output
+from compactdiff.cli import Parser, output
 from compactdiff.config.loading import own_file
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import mask_secrets
@@ -11,13 +11,11 @@ from compactdiff.integrations.hooks.pins import add_pin, pins, remove_pin
 from compactdiff.render.terminal import harmless
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", metavar="TEXT", help="the rule, as the agent should read it")
-    parser.add_argument(
-        "--global", dest="is_global", action="store_true", help="for every project (default: this one)"
-    )
-    parser.add_argument("--list", action="store_true", help="list the pinned rules")
-    parser.add_argument("--remove", metavar="TEXT|N", help="unpin a rule, by its words or its number")
+def configure(parser: Parser) -> None:
+    parser.value("words", "TEXT", "the rule, as the agent should read it", nargs="*")
+    parser.flag("--global", "for every project (default: this one)", dest="is_global")
+    parser.flag("--list", "list the pinned rules")
+    parser.value("--remove", "TEXT|N", "unpin a rule, by its words or its number")
 
 
 def run(arguments: Namespace) -> None:

@@ -6,62 +6,44 @@ import logging
 import os
 import signal
 import sys
-from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from compactdiff.cli import options, output
-from compactdiff.cli.serve import port_number
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.store import open_store
 
 if TYPE_CHECKING:
     from compactdiff.proxy.server import Options
 
-_PORT = 8378
-_MEGABYTES = 64
 
-
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--upstream", required=True, metavar="URL", help="the provider; a request's path is added to it"
-    )
-    parser.add_argument(
-        "--port", type=port_number, default=_PORT, metavar="N", help=f"0 is any (default: {_PORT})"
-    )
-    parser.add_argument("--host", default="127.0.0.1", metavar="H", help="(default: 127.0.0.1)")
+def configure(parser: Parser) -> None:
+    parser.value("--upstream", "URL", "the provider; a request's path is added to it", required=True)
+    parser.add_address(8378)
     add_options(parser)
 
 
-def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
+def add_options(parser: Parser) -> None:
+    parser.value(
         "--mode",
+        None,
+        "watch changes nothing; protect puts back what the agent's own compaction lost; "
+        "compact keeps requests within --window",
         choices=("watch", "protect", "compact"),
         default="watch",
-        help="watch changes nothing; protect puts back what the agent's own compaction lost; "
-        "compact keeps requests within --window (default: watch)",
     )
-    parser.add_argument(
-        "--window", type=options.positive, metavar="N", help="the model's, in tokens (default: 128000)"
-    )
-    parser.add_argument(
+    parser.number("--window", "the model's, in tokens (default: 128000)")
+    parser.value(
         "--summarizer",
-        metavar="MODEL",
-        help="in compact mode, a model of the upstream's that summarises with the request's key, "
+        "MODEL",
+        "in compact mode, a model of the upstream's that summarises with the request's key, "
         'or "same" for the request\'s own (default: the one in the settings, if any)',
     )
-    parser.add_argument(
-        "--max-body",
-        type=options.positive,
-        default=_MEGABYTES,
-        metavar="MB",
-        help=f"a larger request gets status 413 (default: {_MEGABYTES})",
-    )
-    parser.add_argument(
-        "--store", metavar="PATH|URL", help="a file or a postgresql:// URL (default: as in the settings)"
-    )
-    options.add_settings(parser)
+    parser.number("--max-body", "a larger request gets status 413", "MB", default=64)
+    parser.value("--store", "PATH|URL", "a file or a postgresql:// URL (default: as in the settings)")
+    parser.add_settings()
 
 
-def read_options(arguments: Namespace, level: int) -> "Options":
+def read_options(arguments: Arguments, level: int) -> "Options":
     """It also readies the process to serve: the library's log, from this level up, goes to standard error."""
     from compactdiff.proxy.server import Options
 
@@ -73,7 +55,7 @@ def read_options(arguments: Namespace, level: int) -> "Options":
     log.setLevel(level)
     if arguments.window and arguments.mode != "compact":
         output.warn([f"--window does nothing in {arguments.mode} mode; add --mode compact"])
-    settings = options.read_settings(arguments)
+    settings = arguments.settings
     return Options(
         settings=settings,
         store=open_store(settings, arguments.store),
@@ -84,8 +66,9 @@ def read_options(arguments: Namespace, level: int) -> "Options":
     )
 
 
-def run(arguments: Namespace) -> None:
-    from compactdiff.proxy.server import TOKEN_HEADER, running
+def run(arguments: Arguments) -> None:
+    from compactdiff.proxy.app import TOKEN_HEADER
+    from compactdiff.proxy.server import running
 
     chosen, given = read_options(arguments, logging.INFO), os.environ.get("COMPACTDIFF_TOKEN")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -1,12 +1,11 @@
 """Suggest lines for AGENTS.md or CLAUDE.md: what you said in several sessions, or a compaction lost."""
 
 import sys
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from compactdiff.audit.dismissals import project_of
-from compactdiff.audit.privacy import Mask
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import SECRET
 from compactdiff.evaluate.rules.files import add_lines, usual_file
@@ -14,26 +13,23 @@ from compactdiff.evaluate.rules.results import Suggestions
 from compactdiff.evaluate.rules.suggesting import suggest_rules
 from compactdiff.formats.discovery import project_sessions, sessions_below
 from compactdiff.render import wording
-from compactdiff.render.json import render_json
 from compactdiff.render.rules import render_rules, rule_lines
 from compactdiff.render.terminal import harmless
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "place", nargs="?", type=Path, metavar="DIR|LOG", help="logs (default: this project's sessions)"
+def configure(parser: Parser) -> None:
+    parser.value("place", "DIR|LOG", "logs (default: this project's sessions)", nargs="?", type=Path)
+    parser.flag("--write", "add the lines to this project's rules file")
+    parser.value(
+        "--file", None, "the one to write (default: AGENTS.md, or CLAUDE.md if only that exists)", type=Path
     )
-    parser.add_argument("--write", action="store_true", help="add the lines to this project's rules file")
-    parser.add_argument(
-        "--file", type=Path, help="the one to write (default: AGENTS.md, or CLAUDE.md if only that exists)"
-    )
-    options.add_settings(parser)
-    options.add_judge(parser)
-    options.add_format(parser, "text", "markdown", "json")
-    options.add_masking(parser)
+    parser.add_settings()
+    parser.add_judge()
+    parser.add_format("text", "markdown", "json")
+    parser.add_masking()
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Arguments) -> None:
     place, unread = arguments.place, list[str]()
     if place and not place.exists():
         raise InputError(f"{place} does not exist; give a folder of logs, or none for this project's")
@@ -45,12 +41,12 @@ def run(arguments: Namespace) -> None:
         sessions = ((project_of(s.cwd) if s.cwd else "", s) for s in sessions_below(place, unread))
     else:
         sessions = ((project_of(None), session) for session in project_sessions(Path.cwd(), unread))
-    found = suggest_rules(sessions, options.read_settings(arguments), arguments.masking, output.notice)
-    output.warn(map(Mask(arguments.masking), [*unread, *found.warnings]))
-    if arguments.format == "text":
-        sys.stdout.write(render_rules(found, output.screen(), is_written=arguments.write))
+    found = suggest_rules(sessions, arguments.settings, arguments.masking, output.notice)
+    output.warn(map(arguments.mask, [*unread, *found.warnings]))
+    if arguments.format == "markdown":
+        sys.stdout.write(rule_lines(found))
     else:
-        sys.stdout.write(render_json(found) if arguments.format == "json" else rule_lines(found))
+        sys.stdout.write(arguments.rendered(found, render_rules, is_written=arguments.write))
     if arguments.write:
         sys.stdout.flush()
         _write(found, arguments.file)
@@ -65,6 +61,5 @@ def _write(found: Suggestions, path: Path | None) -> None:
     path = path or usual_file(here)
     lines = [harmless(rule.line) for project in own for rule in project.rules if SECRET not in rule.line]
     added = add_lines(path, lines)
-    output.notice(
-        f"Added {wording.count(len(added), 'line')} to {path}." if added else "Nothing was written."
-    )
+    lines_added = wording.count(len(added), "line")
+    output.notice(f"Added {lines_added} to {path}." if added else "Nothing was written.")

@@ -3,23 +3,21 @@ It sets OPENAI_BASE_URL, ANTHROPIC_BASE_URL and GOOGLE_GEMINI_BASE_URL, and exit
 
 import logging
 import sys
-from argparse import ArgumentParser, Namespace
 
-from compactdiff.cli import output, proxy
+from compactdiff.cli import Parser, output, proxy
+from compactdiff.cli.arguments import Arguments
 from compactdiff.render import wording
 from compactdiff.render.terminal import Screen
 from compactdiff.render.text import render_text
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("command", nargs="+", metavar="COMMAND", help="after --, with its arguments")
-    parser.add_argument(
-        "--upstream", metavar="URL", help="(default: what those variables say now, or the providers' own)"
-    )
+def configure(parser: Parser) -> None:
+    parser.value("command", "COMMAND", "after --, with its arguments", nargs="+")
+    parser.value("--upstream", "URL", "(default: what those variables say now, or the providers' own)")
     proxy.add_options(parser)
 
 
-def run(arguments: Namespace) -> int:
+def run(arguments: Arguments) -> int:
     from compactdiff.proxy.running import run_command
 
     options = proxy.read_options(arguments, logging.WARNING)

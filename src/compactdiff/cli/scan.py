@@ -1,32 +1,22 @@
 """List the compacted sessions, with what they lost and what reading files again cost."""
 
-import sys
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.evaluate.scan import scan
-from compactdiff.render.json import render_json
 from compactdiff.render.scan import render_scan
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", nargs="?", type=Path, metavar="DIR", help="(default: the agents' own places)"
-    )
-    parser.add_argument(
-        "--all", action="store_true", help="list sessions with no compaction too, as JSON does"
-    )
-    options.add_settings(parser)
-    options.add_format(parser, "text", "json")
-    options.add_masking(parser)
+def configure(parser: Parser) -> None:
+    parser.value("folder", "DIR", "(default: the agents' own places)", nargs="?", type=Path)
+    parser.flag("--all", "list sessions with no compaction too, as JSON does")
+    parser.add_settings()
+    parser.add_format("text", "json")
+    parser.add_masking()
 
 
-def run(arguments: Namespace) -> None:
-    found = scan(arguments.folder, options.read_settings(arguments), arguments.masking, output.progress)
+def run(arguments: Arguments) -> str:
+    found = scan(arguments.folder, arguments.settings, arguments.masking, output.progress)
     output.warn(found.warnings)
-    sys.stdout.write(
-        render_json(found)
-        if arguments.format == "json"
-        else render_scan(found, output.screen(), every=arguments.all)
-    )
+    return arguments.rendered(found, render_scan, every=arguments.all)

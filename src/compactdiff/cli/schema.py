@@ -1,14 +1,12 @@
 """Print the JSON Schema of what `diff --format json` writes."""
 
-import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
-from compactdiff.render.json import render_json, report_schema
+from msgspec.json import schema
 
-
-def configure(parser: ArgumentParser) -> None:
-    """It takes no arguments."""
+from compactdiff.context.report import Report
+from compactdiff.render.json import render_json
 
 
-def run(arguments: Namespace) -> None:
-    sys.stdout.write(render_json(report_schema()))
+def run(arguments: Namespace) -> str:
+    return render_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema(Report)})

@@ -1,38 +1,25 @@
 """Print the few snippets of a repository that answer a question or define a symbol."""
 
-import sys
-from argparse import ArgumentParser, Namespace
-
-from compactdiff.audit.privacy import Mask
-from compactdiff.cli import options, output
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
 from compactdiff.curate.code.selection import select
 from compactdiff.render.json import render_json
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "query", metavar="QUERY", help="a question, a few words, or a name such as Session.send"
-    )
-    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="(default: this folder)")
-    parser.add_argument(
-        "--top", type=options.positive, default=3, metavar="K", help="how many snippets (default: 3)"
-    )
-    parser.add_argument(
-        "--tokens", type=options.positive, default=150, metavar="N", help="the most in one (default: 150)"
-    )
-    parser.add_argument("--budget", type=options.positive, metavar="N", help="the most tokens in all")
-    parser.add_argument(
-        "--embeddings", action="store_true", help="reorder the best matches by meaning (the local extra)"
-    )
-    parser.add_argument(
-        "--subagent", action="store_true", help="let the model in the settings search and choose"
-    )
-    parser.add_argument("--config", metavar="FILE", help="the settings (default: the project's, if any)")
-    options.add_format(parser, "text", "json")
-    options.add_masking(parser)
+def configure(parser: Parser) -> None:
+    parser.value("query", "QUERY", "a question, a few words, or a name such as Session.send")
+    parser.value("folder", "DIR", nargs="?", default=".")
+    parser.number("--top", "how many snippets", "K", default=3)
+    parser.number("--tokens", "the most in one", default=150)
+    parser.number("--budget", "the most tokens in all")
+    parser.flag("--embeddings", "reorder the best matches by meaning (the local extra)")
+    parser.flag("--subagent", "let the model in the settings search and choose")
+    parser.value("--config", "FILE", "the settings (default: the project's, if any)")
+    parser.add_format("text", "json")
+    parser.add_masking()
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Arguments) -> str:
     selection = select(
         arguments.query,
         arguments.folder,
@@ -43,10 +30,8 @@ def run(arguments: Namespace) -> None:
         subagent=arguments.subagent,
         config=arguments.config,
     )
-    mask = Mask(arguments.masking)
     if arguments.format == "json":
-        sys.stdout.write(render_json(mask.values(selection.snippets)))
-        return
+        return render_json(arguments.mask.values(selection.snippets))
     screen, places = output.screen(), {snippet.place for snippet in selection.snippets}
-    for line in mask(selection.text).split("\n"):
-        print(screen.paint("accent" if line in places else "plain", line))
+    lines = arguments.mask(selection.text).split("\n")
+    return "".join(screen.paint("accent" if line in places else "plain", line) + "\n" for line in lines)

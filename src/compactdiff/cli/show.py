@@ -1,28 +1,23 @@
 """Print the context that the model had just before or just after a compaction."""
 
-import sys
-from argparse import ArgumentParser, Namespace
-
 from compactdiff.audit.sides import side_of
-from compactdiff.cli import options, output
-from compactdiff.formats.providers.openai import write_messages
+from compactdiff.cli import Parser, output
+from compactdiff.cli.arguments import Arguments
+from compactdiff.formats.providers.openai_chat import write_messages
 from compactdiff.render.json import render_json
 from compactdiff.render.messages import render_messages
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_inputs(parser)
-    parser.add_argument("--compaction", type=options.positive, metavar="N", help="(default: the last)")
-    parser.add_argument("--side", choices=("before", "after"), default="after", help="(default: after)")
-    options.add_format(parser, "text", "json")
-    options.add_masking(parser)
+def configure(parser: Parser) -> None:
+    parser.add_inputs()
+    parser.number("--compaction", "(default: the last)")
+    parser.value("--side", None, choices=("before", "after"), default="after")
+    parser.add_format("text", "json")
+    parser.add_masking()
 
 
-def run(arguments: Namespace) -> None:
-    messages = side_of(
-        options.read_inputs(arguments), arguments.compaction, arguments.side, arguments.masking
-    )
-    is_json = arguments.format == "json"
-    sys.stdout.write(
-        render_json(write_messages(messages)) if is_json else render_messages(messages, output.screen())
-    )
+def run(arguments: Arguments) -> str:
+    messages = side_of(arguments.read_session(), arguments.compaction, arguments.side, arguments.masking)
+    if arguments.format == "json":
+        return render_json(write_messages(messages))
+    return render_messages(messages, output.screen())

@@ -14,7 +14,7 @@ from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.session import Session
 from compactdiff.evaluate.assembly import FULL_HISTORY, assemble
 from compactdiff.evaluate.baseline import read_baseline
-from compactdiff.evaluate.compactor import Compactor, Trial, run_trials
+from compactdiff.evaluate.compactor import Compactor, run_trials
 from compactdiff.evaluate.gate import Gate
 from compactdiff.evaluate.keywords import LogRecall, Recall
 from compactdiff.evaluate.probes import Prober
@@ -79,8 +79,7 @@ def ledger(
     if callable(subject):
         if after is not None:
             raise InputError("a compactor makes its own “after”; give a history with Scenario(history=...)")
-        trials = list(run_trials(subject, scenario or Scenario(), plan, recall))
-        return gate.judge(compactor_ledger(subject, trials, plan))
+        return gate.judge(compactor_ledger(subject, scenario or Scenario(), plan, recall))
     if scenario or recall:
         raise InputError("a scenario and a recall function are for a compactor; give a function, or neither")
     if after is None and isinstance(subject, str | os.PathLike) and os.path.isdir(subject):  # noqa: PTH112
@@ -118,7 +117,8 @@ def session_ledger(session: Session, plan: Plan) -> Ledger:
     return assemble(counted.title, "session", [counted], plan, session.warnings)
 
 
-def compactor_ledger(compactor: Compactor, trials: Sequence[Trial], plan: Plan) -> Ledger:
+def compactor_ledger(compactor: Compactor, scenario: Scenario, plan: Plan, recall: Recall | None) -> Ledger:
+    trials = list(run_trials(compactor, scenario, plan, recall))
     name = getattr(compactor, "__name__", type(compactor).__name__)
     stalls = [f"The test is void: {t.stalled}." for t in trials if t.stalled]
     tallies = [trial.tally for trial in trials]

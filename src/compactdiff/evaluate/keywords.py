@@ -127,7 +127,8 @@ class LogRecall:
         wanted = one_line(text).casefold()
         holders = islice((message for message, words in self._originals if wanted in words), _MOST_SEARCHED)
         narrowed = replace(self._session, compactions=(), messages=tuple(holders))
-        return any(_holds(found.text, text) for found in recall_from_log(text, narrowed, masking="none"))
+        found = recall_from_log(text, narrowed, masking="none")
+        return any(_holds(passage.text, text) for passage in found.passages)
 
     @cached_property
     def _originals(self) -> list[tuple[Message, str]]:

@@ -147,8 +147,7 @@ class _HistoryTools:
                 asked.query, self._store, asked.conversation, asked.top, models=self._models
             )
         elif asked.log or asked.session:
-            hits = recall_from_log(asked.query, self._session(asked), asked.top + 1, models=self._models)
-            found = Results(hits[: asked.top], len(hits))
+            found = recall_from_log(asked.query, self._session(asked), asked.top, models=self._models)
         else:
             return self._recall_from_project(asked)
         return _matches(found, asked.budget)

@@ -1,11 +1,10 @@
-"""Results as JSON, and the schema of a Report."""
+"""Results as JSON."""
 
 import json
 from typing import Any
 
 import msgspec
 
-from compactdiff.context.report import Report
 from compactdiff.context.text import well_formed
 from compactdiff.render.terminal import UNSAFE
 
@@ -17,7 +16,3 @@ def render_json(value: Any) -> str:
         text = well_formed(json.dumps(msgspec.to_builtins(value), ensure_ascii=False, indent=2))
     # JSON allows some of these raw, but a terminal would obey them.
     return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
-
-
-def report_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Report)}
