@@ -20,8 +20,8 @@ from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.formats.inputs import load_session
 from compactdiff.render.html.markup import tag
+from compactdiff.render.html.parts import compare_words
 from compactdiff.render.html.report import report_page
-from compactdiff.render.html.words import compare_words
 
 from support import assistant, run, shared, user
 

@@ -17,8 +17,8 @@ from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.evaluate.scan import title_from
 from compactdiff.formats.inputs import load_session
-from compactdiff.render.html.conversation import conversation
-from compactdiff.render.html.story import tell
+from compactdiff.render.digest import episodes
+from compactdiff.render.html.story import conversation
 from compactdiff.store import Store
 from compactdiff.web import logs, pages
 from compactdiff.web.catalog import Catalog
@@ -113,7 +113,7 @@ def alike(topic, numbers):
 
 def texts_of(catalog, entry):
     report, rest, *_ = catalog.report(entry)
-    return [row.message.text for row in conversation(tell(report), rest) if not isinstance(row, int)]
+    return [row.message.text for row in conversation(episodes(report), rest) if not isinstance(row, int)]
 
 
 def compact_into(catalog, tmp_path, messages):
@@ -223,7 +223,7 @@ def test_every_hit_leads_to_its_own_message_across_pages_of_results(catalog, fol
     for found in hits:
         shown = catalog.report(found.entry)
         position = position_of(found.spot, shown)
-        message = conversation(tell(shown.report), shown.rest)[position - 1].message
+        message = conversation(episodes(shown.report), shown.rest)[position - 1].message
         assert found.passage.text.strip("… ")[:30] in message.text
         assert message.line == getattr(found.passage, "line", None)
         places.add((found.entry.address, position))

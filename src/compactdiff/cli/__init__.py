@@ -58,8 +58,8 @@ class Parser(argparse.ArgumentParser):
     """The heading in the help under which the next arguments go."""
 
     def value(self, name: str, metavar: str | None, help: str = "", **details: "Any") -> None:
-        """A default is named at the end of the help."""
-        if default := details.get("default"):
+        """The help ends with the default, unless it puts that in words of its own."""
+        if (default := details.get("default")) and "(default:" not in help:
             help = f"{help} (default: {default})".lstrip()
         (self.section or self).add_argument(name, metavar=metavar, help=help, **details)
 

@@ -6,7 +6,7 @@ from compactdiff.curate.code.repository_map import repository_map
 
 
 def configure(parser: Parser) -> None:
-    parser.value("folder", "DIR", nargs="?", default=".")
+    parser.value("folder", "DIR", "(default: this folder)", nargs="?", default=".")
     parser.number("--budget", "in tokens", default=2000)
     parser.add_masking()
 

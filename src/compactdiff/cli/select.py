@@ -8,7 +8,7 @@ from compactdiff.render.json import render_json
 
 def configure(parser: Parser) -> None:
     parser.value("query", "QUERY", "a question, a few words, or a name such as Session.send")
-    parser.value("folder", "DIR", nargs="?", default=".")
+    parser.value("folder", "DIR", "(default: this folder)", nargs="?", default=".")
     parser.number("--top", "how many snippets", "K", default=3)
     parser.number("--tokens", "the most in one", default=150)
     parser.number("--budget", "the most tokens in all")

@@ -65,6 +65,10 @@ class Comparison(Struct, frozen=True, kw_only=True):
     outcomes: tuple[Outcome, ...]
     """No compaction, the agent's own, then the strategies by score; of equals, the cheaper first."""
 
+    @property
+    def without_model(self) -> list[str]:
+        return [each.name for each in self.outcomes if each.source == "strategy" and not each.uses_model]
+
 
 def compare(
     session: Session,
@@ -217,6 +221,6 @@ _FACTORS = (0.25, 0.5, 2)
 
 def at_other_budgets(comparison: Comparison, session: Session, settings: Settings) -> list[Comparison]:
     """Only the strategies that call no model are run again, so this costs nothing but time."""
-    names = [o.name for o in comparison.outcomes if o.source == "strategy" and not o.uses_model]
+    names = comparison.without_model
     budgets = {int(comparison.budget * factor) for factor in _FACTORS} - {0}
     return [compare(session, settings, budget=budget, strategies=names) for budget in budgets if names]

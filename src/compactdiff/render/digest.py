@@ -1,6 +1,6 @@
 """Choose what a reader should see of a compaction, and in which order. The views only lay it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -43,6 +43,37 @@ class Digest:
     """The parts of the work in hand that are gone, each under its label."""
 
 
+@dataclass(frozen=True)
+class Episode:
+    """One compaction, or a run of uneventful prunes or trims: agents make hundreds."""
+
+    compactions: Sequence[CompactionReport]
+
+    @property
+    def first(self) -> CompactionReport:
+        return self.compactions[0]
+
+    @property
+    def is_run(self) -> bool:
+        return len(self.compactions) > 1
+
+    @property
+    def title(self) -> str:
+        first, last = self.first.index, self.compactions[-1].index
+        if not first:
+            return f"{len(self.compactions)} prunes" if self.is_run else "Prune"
+        return f"Compactions {first} to {last}" if self.is_run else f"Compaction {first}"
+
+    @property
+    def routine(self) -> str:
+        """All that there is to say of it, if it was uneventful."""
+        if self.first.index:
+            return "trims that lost no fact" if self.is_run else ""
+        if self.first.findings and not self.is_run:
+            return ""
+        return wording.tool_output(self.compactions) or "the log does not hold the cleared results"
+
+
 def digest(compaction: CompactionReport) -> Digest:
     is_hidden = bool(compaction.hidden_summary)
 
@@ -60,12 +91,8 @@ def digest(compaction: CompactionReport) -> Digest:
         if is_missing(fact) and fact.id not in alarms and (label := _label(fact)):
             work[label].append(fact)
     shown = {fact.id for fact in instructions}
-    findings = [
-        found
-        for found in compaction.findings
-        if found.code not in _SHOWN_WITH_THE_FACT
-        and not (found.code == "lost-request" and found.fact in shown)
-    ]
+    findings = [f for f in compaction.findings if f.code not in _SHOWN_WITH_THE_FACT]
+    findings = [f for f in findings if f.code != "lost-request" or f.fact not in shown]
     turns = _turns(compaction)
     tone, headline = _headline(compaction, known, turns, bool(likely))
     return Digest(
@@ -105,11 +132,12 @@ def _label(fact: JudgedFact) -> str | None:
     return "Edited files" if fact.action == "edited" and fact.weight >= LIKELY else None
 
 
-def episodes(report: Report) -> Iterator[list[CompactionReport]]:
-    """Each compaction alone, but a run of uneventful prunes or trims together: agents make hundreds."""
+def episodes(report: Report) -> list[Episode]:
+    found = []
     for routine, run in groupby(report.compactions, key=_routine):
         compactions = list(run)
-        yield from [compactions] if routine else ([compaction] for compaction in compactions)
+        found += [Episode(compactions)] if routine else [Episode([each]) for each in compactions]
+    return found
 
 
 def lost_instructions(report: Report) -> list[JudgedFact]:
@@ -117,27 +145,20 @@ def lost_instructions(report: Report) -> list[JudgedFact]:
     last = next((compaction for compaction in reversed(report.compactions) if compaction.index), None)
     if last is None:
         return []
-    return [
-        fact
-        for fact in _distinct(last.facts)
-        if fact.is_clear_instruction
-        and not (fact.repeats or fact.superseded_later)
-        and (
-            fact.is_gone
-            or (last.hidden_summary and fact.verdict == "unknown" and fact.origin.message is not None)
-        )
-    ]
+    standing = (fact for fact in _distinct(last.facts) if fact.is_clear_instruction)
+    unsaid = (fact for fact in standing if not (fact.repeats or fact.superseded_later))
+    in_doubt = last.hidden_summary and "unknown"
+    return [f for f in unsaid if f.is_gone or (f.verdict == in_doubt and f.origin.message is not None)]
 
 
 def _distinct(facts: Sequence[JudgedFact]) -> list[JudgedFact]:
     """An instruction that was both found and declared is shown once, as declared."""
     declared = {flatten(fact.text) for fact in facts if fact.kind == "protected"}
-    return [
-        fact
-        for fact in facts
-        if fact.kind == "protected"
-        or not (declared and fact.is_instruction and flatten(fact.text) in declared)
-    ]
+
+    def is_copy(fact: JudgedFact) -> bool:
+        return fact.kind != "protected" and fact.is_instruction and flatten(fact.text) in declared
+
+    return [fact for fact in facts if not (declared and is_copy(fact))]
 
 
 def _routine(compaction: CompactionReport) -> str | None:
@@ -167,7 +188,7 @@ def _headline(
     if lost := [fact for fact in at_stake if fact.newly_lost]:
         how = " or ".join(sorted({fact.verdict for fact in lost}, reverse=True))
         subject = "An instruction of yours" if len(lost) == 1 else f"{len(lost)} of your instructions"
-        if all(fact.grounds in ("firm", "repeated") for fact in lost):
+        if all(wording.verdict(fact) != fact.verdict for fact in lost):
             return "doubt", f"{subject} may have been {how}."
         return "bad", f"{subject} {'was' if len(lost) == 1 else 'were'} {how}."
     if worst := next((found for found in compaction.findings if found.severity != "note"), None):
@@ -177,8 +198,6 @@ def _headline(
     if has_guesses:
         return "doubt", "Some of your words are gone."
     if undecided := sum(fact.verdict == "unknown" for fact in at_stake):
-        return (
-            "doubt",
-            f"No loss was found, but {wording.count(undecided, 'instruction')} could not be decided.",
-        )
+        instructions = wording.count(undecided, "instruction")
+        return "doubt", f"No loss was found, but {instructions} could not be decided."
     return "good", "No loss was found in what you said."

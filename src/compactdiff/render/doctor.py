@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from compactdiff.context.masking import mask_secrets
-from compactdiff.render.terminal import Screen, Style, display_width, pad
+from compactdiff.render.terminal import Screen, Sheet, Span, Style, display_width, pad
 
 _DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "@": "faint"}
 
@@ -29,15 +29,13 @@ class Checkup(Struct, frozen=True, kw_only=True):
 def render_checks(checkup: Checkup, screen: Screen) -> str:
     """Lines are never wrapped, since their paths and commands are what the user copies next."""
     width = max(display_width(check.subject) for check in checkup.checks) + 2
-    lines, previous = [], None
+    sheet, previous = Sheet(screen), None
     for check in checkup.checks:
-        label = screen.paint("strong", pad("" if check.subject == previous else check.subject, width))
-        text = (
-            screen.paint("bad", f"! {check.text}") if check.is_problem else screen.paint("plain", check.text)
-        )
-        lines.append(label + text + (screen.paint("faint", f"; {check.remedy}") if check.remedy else ""))
+        label = pad("" if check.subject == previous else check.subject, width)
+        text: Span = ("bad", f"! {check.text}") if check.is_problem else ("plain", check.text)
+        sheet.line(("strong", label), text, ("faint", f"; {check.remedy}" if check.remedy else ""))
         previous = check.subject
-    return "\n".join(lines) + "\n"
+    return str(sheet)
 
 
 def render_change(path: Path, old: str | None, new: str | None, screen: Screen) -> str:

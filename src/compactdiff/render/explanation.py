@@ -1,15 +1,14 @@
 """The catalogue of findings for the terminal."""
 
 from compactdiff.context.findings import EXPLANATIONS, FindingCode
-from compactdiff.render.terminal import Screen
+from compactdiff.render.terminal import Screen, Sheet
 
 
 def render_codes(screen: Screen) -> str:
-    return "".join(
-        screen.paragraph([("faint", f"{entry.severity:<9}"), ("plain", entry.title)], ("strong", code), 21)
-        + "\n"
-        for code, entry in EXPLANATIONS.items()
-    )
+    sheet = Sheet(screen, 21)
+    for code, entry in EXPLANATIONS.items():
+        sheet.row(code, ("faint", f"{entry.severity:<9}"), ("plain", entry.title), margin="")
+    return str(sheet)
 
 
 def render_explanation(code: FindingCode, screen: Screen) -> str:

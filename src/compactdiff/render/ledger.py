@@ -1,97 +1,170 @@
-"""A ledger for the terminal: the six checks, the findings, then the gate."""
+"""A ledger for the terminal, and the phrases and choices that its other views share."""
 
-from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from msgspec.structs import replace
 
 from compactdiff.context.text import shorten
-from compactdiff.evaluate.results import CHECK_TITLES, Habits, Ledger
-from compactdiff.render import ledger_wording as words
-from compactdiff.render import wording
-from compactdiff.render.terminal import Screen, Span, Style, clip, harmless
+from compactdiff.evaluate.habits import keep_lines
+from compactdiff.evaluate.results import (
+    CHECK_TITLES,
+    Check,
+    FrequentLoss,
+    Generation,
+    Habits,
+    Ledger,
+    PlacedFinding,
+    Rate,
+)
+from compactdiff.render.terminal import Screen, Sheet, Span, Style, clip
+from compactdiff.render.wording import MARKS, count, joined, percent, text_mark, turns
 
+VERDICTS = {"passed": "The gate passed.", "failed": "The gate failed.", "void": "The gate could not judge."}
+SAFEST = "Rules are safest in AGENTS.md or CLAUDE.md too."
+NO_PROJECT = "No known project"
+_MOST_POINTS = 10
 _COLUMN, _BAR, _LONGEST = 19, 20, 300
 _MOST_FINDINGS, _MOST_WARNINGS = 10, 5
-_STYLES: dict[str, Style] = {"passed": "good", "failed": "bad", "error": "bad", "not-run": "faint"}
-_MARKS = {"passed": "✓ passed", "failed": "✗ failed", "void": "? void", "not-run": "- not run"}
+
+
+def overview(ledger: Ledger) -> str:
+    if ledger.subject == "sessions" and not ledger.sessions and ledger.warnings:
+        return "no compacted log could be read"
+    compactions = count(len(ledger.compactions), "compaction") if ledger.compactions else "no compaction"
+    runs = count(ledger.sessions, "trial" if ledger.subject == "compactor" else "session")
+    rate = ledger.loss_rate
+    loss = rate is not None and f"worst loss rate {percent(rate)} ({ledger.loss_terms})"
+    gone = ledger.compactions[-1].lost_turns if ledger.compactions and ledger.subject == "session" else ()
+    turns_lost = gone and f"{turns(gone)} no longer held"
+    return joined(ledger.subject != "session" and runs, compactions, loss, turns_lost)
+
+
+def share(rate: Rate, ledger: Ledger) -> str:
+    """One session is no sample, so it gets no interval. Unknown cases leave a range."""
+    if rate.unknown:
+        cases = rate.total + rate.unknown
+        return f"between {percent(rate.count / cases)} and {percent((rate.count + rate.unknown) / cases)}"
+    interval = f", CI {percent(rate.low)[:-1]}-{percent(rate.high)}" if ledger.subject != "session" else ""
+    return percent(rate.share) + interval
+
+
+def check_share(check: Check, ledger: Ledger) -> str:
+    """The control is always 100% in a valid test, which says nothing of the compaction."""
+    return share(check.rate, ledger) if check.rate and check.name != "control" else ""
+
+
+def point(generation: Generation, ledger: Ledger) -> str:
+    rate = generation.rate
+    unknown = f"; {rate.unknown:,} unknown" if rate.unknown else ""
+    return f"{share(replace(rate, unknown=0), ledger)} ({count(rate.total, 'keyword')} faced it{unknown})"
+
+
+def curve(ledger: Ledger) -> list[Generation]:
+    """Nothing for a single point; of a long curve, the start and the end."""
+    points = list(ledger.curve) if len(ledger.curve) > 1 else []
+    return points[: _MOST_POINTS - 1] + points[_MOST_POINTS - 1 :][-1:]
+
+
+def worth_showing(ledger: Ledger) -> list[PlacedFinding]:
+    """`full-history` stands among the warnings already."""
+    return [f for f in ledger.findings if f.fails or (f.severity != "note" and f.code != "full-history")]
+
+
+def where(finding: PlacedFinding, ledger: Ledger) -> str:
+    source = PurePath(finding.path).name if finding.path else finding.session
+    compaction = finding.compaction and f"compaction {finding.compaction}"
+    return joined(ledger.sessions > 1 and source, compaction, finding.line and f"line {finding.line}")
+
+
+def kinds(habits: Habits) -> str:
+    return ", ".join(f"{loss.kind} {loss.rate}" for loss in habits.kinds if loss.rate.count) or "nothing"
+
+
+def by_project(habits: Habits) -> dict[str | None, list[FrequentLoss]]:
+    projects: dict[str | None, list[FrequentLoss]] = {}
+    for loss in habits.losses:
+        projects.setdefault(loss.project, []).append(loss)
+    return projects
+
+
+def advice(habits: Habits) -> dict[str, tuple[str, ...]]:
+    sections = {
+        f"For compactdiff.toml{f' in {folder}' if folder else ''}": keep_lines(losses)
+        for folder, losses in by_project(habits).items()
+    }
+    sections["For the summariser's prompt"] = habits.prompt_lines
+    return {title: lines for title, lines in sections.items() if lines}
 
 
 def render_ledger(ledger: Ledger, screen: Screen) -> str:
-    return "\n".join(_View(screen).ledger(ledger)) + "\n"
+    """The six checks, the findings, then the gate."""
+    sheet = Sheet(screen, _COLUMN)
+    sheet.heading(clip(ledger.title, screen.width), overview(ledger))
+    if ledger.compactions:
+        _measurements(ledger, sheet)
+    if ledger.habits:
+        _habits(ledger.habits, sheet)
+    if findings := worth_showing(ledger):
+        _section(sheet, "Findings")
+    for found in findings[:_MOST_FINDINGS]:
+        label, about = f"{'✗' if found.fails else '!'} {found.severity}", where(found, ledger)
+        spans: list[Span] = [("plain", shorten(found.text, _LONGEST)), ("faint", f" [{found.code}] {about}")]
+        sheet.row(label, *spans, style="bad" if found.fails else "doubt")
+    if findings[_MOST_FINDINGS:]:
+        _more(sheet, len(ledger.findings) - _MOST_FINDINGS)
+    if ledger.warnings:
+        sheet.line()
+    for warning in ledger.warnings[:_MOST_WARNINGS]:
+        sheet.row("! warning", ("plain", warning), style="doubt")
+    _more(sheet, len(ledger.warnings) - _MOST_WARNINGS)
+    _section(sheet, VERDICTS[ledger.outcome], MARKS[ledger.outcome][0])
+    for condition in ledger.gate:
+        style, mark = text_mark(condition.status)
+        sheet.row(mark, ("plain", condition.text), style=style)
+    return str(sheet)
 
 
-class _View:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+def _measurements(ledger: Ledger, sheet: Sheet) -> None:
+    sheet.line()
+    for number, check in enumerate(ledger.checks, 1):
+        style: Style = "plain" if check.status == "measured" else MARKS[check.status][0]
+        part = check_share(check, ledger)
+        sheet.row(
+            f"{number} {CHECK_TITLES[check.name]}", (style, check.text), ("faint", part and f" ({part})")
+        )
+    if points := curve(ledger):
+        _section(sheet, "Survival")
+    for each in points:
+        filled = int(each.rate.share * _BAR)
+        bar: list[Span] = [("good", "█" * filled), ("faint", "░" * (_BAR - filled))]
+        sheet.row(f"generation {each.generation}", *bar, ("plain", f" {point(each, ledger)}"), style="plain")
 
-    def ledger(self, ledger: Ledger) -> Iterator[str]:
-        title = clip(ledger.title, self._screen.width)
-        yield self._screen.paragraph([("strong", title), ("faint", f"  {words.overview(ledger)}")])
-        sections = [self._checks(ledger), self._curve(ledger)] if ledger.compactions else []
-        if ledger.habits:
-            sections += [self._losses(ledger.habits), self._advice(ledger.habits)]
-        for section in [*sections, self._findings(ledger), self._warnings(ledger), self._gate(ledger)]:
-            if lines := list(section):
-                yield from ["", *lines]
 
-    def _checks(self, ledger: Ledger) -> Iterator[str]:
-        for number, check in enumerate(ledger.checks, 1):
-            style = "plain" if check.status == "measured" else _STYLES.get(check.status, "doubt")
-            share = words.check_share(check, ledger)
-            spans: list[Span] = [(style, check.text), ("faint", share and f" ({share})")]
-            yield self._row(f"{number} {CHECK_TITLES[check.name]}", spans)
+def _habits(habits: Habits, sheet: Sheet) -> None:
+    if habits.losses or habits.kinds:
+        _section(sheet, "Lost most often")
+    for folder, losses in by_project(habits).items():
+        sheet.say(("faint", folder or NO_PROJECT), indent=2)
+        for loss in losses:
+            quote = f"“{shorten(loss.text, _LONGEST)}”"
+            sheet.row(count(loss.sessions, "session"), ("strong", quote), style="plain")
+    if habits.kinds:
+        sheet.row("By kind", ("plain", kinds(habits)))
+    if sections := advice(habits):
+        sheet.line()
+    for title, lines in sections.items():
+        sheet.line(("accent", title))
+        for line in lines:  # They are for pasting, so they are not wrapped.
+            sheet.line(("plain", f"  {line}"))
+    if habits.config_lines:
+        sheet.line(("faint", SAFEST))
 
-    def _curve(self, ledger: Ledger) -> Iterator[str]:
-        if points := words.curve(ledger):
-            yield self._screen.paint("accent", "Survival")
-        for point in points:
-            filled = int(point.rate.share * _BAR)
-            spans: list[Span] = [("good", "█" * filled), ("faint", "░" * (_BAR - filled))]
-            figures = f" {words.point(point, ledger)}"
-            yield self._row(f"generation {point.generation}", [*spans, ("plain", figures)], "plain")
 
-    def _losses(self, habits: Habits) -> Iterator[str]:
-        if habits.losses or habits.kinds:
-            yield self._screen.paint("accent", "Lost most often")
-        for folder, losses in words.by_project(habits).items():
-            yield self._screen.paragraph([("faint", words.project(folder))], indent=2)
-            for loss in losses:
-                quote = f"“{shorten(loss.text, _LONGEST)}”"
-                yield self._row(wording.count(loss.sessions, "session"), [("strong", quote)], "plain")
-        if habits.kinds:
-            yield self._row("By kind", [("plain", words.kinds(habits))])
+def _section(sheet: Sheet, title: str, style: Style = "accent") -> None:
+    sheet.line()
+    sheet.line((style, title))
 
-    def _advice(self, habits: Habits) -> Iterator[str]:
-        """These lines are for pasting, so they are not wrapped."""
-        for title, lines in words.advice(habits).items():
-            yield self._screen.paint("accent", title)
-            yield from (f"  {harmless(line)}" for line in lines)
-        if habits.config_lines:
-            yield self._screen.paint("faint", words.SAFEST)
 
-    def _findings(self, ledger: Ledger) -> Iterator[str]:
-        findings = words.worth_showing(ledger)
-        if findings:
-            yield self._screen.paint("accent", "Findings")
-        for found in findings[:_MOST_FINDINGS]:
-            label = f"{'✗' if found.fails else '!'} {found.severity}"
-            about = f" [{found.code}] {words.where(found, ledger)}"
-            spans: list[Span] = [("plain", shorten(found.text, _LONGEST)), ("faint", about)]
-            yield self._row(label, spans, "bad" if found.fails else "doubt")
-        yield from self._more(len(ledger.findings) - _MOST_FINDINGS if len(findings) > _MOST_FINDINGS else 0)
-
-    def _warnings(self, ledger: Ledger) -> Iterator[str]:
-        for warning in ledger.warnings[:_MOST_WARNINGS]:
-            yield self._row("! warning", [("plain", warning)], "doubt")
-        yield from self._more(len(ledger.warnings) - _MOST_WARNINGS)
-
-    def _gate(self, ledger: Ledger) -> Iterator[str]:
-        yield self._screen.paint(_STYLES.get(ledger.outcome, "doubt"), words.VERDICTS[ledger.outcome])
-        for condition in ledger.gate:
-            style = _STYLES.get(condition.status, "doubt")
-            yield self._row(_MARKS[condition.status], [("plain", condition.text)], style)
-
-    def _more(self, hidden: int) -> Iterator[str]:
-        if hidden > 0:
-            yield self._row("", [("faint", f"and {hidden:,} more (--format json)")])
-
-    def _row(self, label: str, spans: Sequence[Span], style: Style = "strong") -> str:
-        return self._screen.paragraph(spans, (style, f"  {label}" if label else ""), _COLUMN)
+def _more(sheet: Sheet, hidden: int) -> None:
+    if hidden > 0:
+        sheet.row("", ("faint", f"and {hidden:,} more (--format json)"))

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from compactdiff.context.text import fenced, shorten
 from compactdiff.evaluate.results import CHECK_TITLES, Habits, Ledger
-from compactdiff.render import ledger_wording as words
+from compactdiff.render import ledger as words
 from compactdiff.render.markdown import escape, table
 from compactdiff.render.terminal import harmless
 
@@ -40,10 +40,8 @@ def _cases(ledger: Ledger) -> Iterator[ElementTree.Element]:
             yield _case("ledger", CHECK_TITLES[check.name], "skipped", check.text)
     for found in ledger.findings:
         if found.fails:
-            name = (
-                f"{found.code}: {shorten(found.quote or found.text, 80)} {words.where(found, ledger)}".strip()
-            )
-            yield _case("findings", name, "failure", found.text, found.remedy)
+            name = f"{found.code}: {shorten(found.quote or found.text, 80)} {words.where(found, ledger)}"
+            yield _case("findings", name.strip(), "failure", found.text, found.remedy)
 
 
 def _case(group: str, name: str, result: str | None, text: str, remedy: str = "") -> ElementTree.Element:
@@ -65,33 +63,22 @@ _IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def render_github(ledger: Ledger) -> str:
-    return "".join(_annotations(ledger))
-
-
-def _annotations(ledger: Ledger) -> Iterator[str]:
     """The verdict comes first, because GitHub shows only the first ten of each level."""
     verdict = " ".join([words.VERDICTS[ledger.outcome], *ledger.reasons])
     checks = [f"{CHECK_TITLES[check.name]}: {check.text}" for check in ledger.checks]
-    yield _annotation(
-        "notice" if ledger.passed else "error", "\n".join([verdict, *checks]), title="compactdiff"
-    )
-    for warning in ledger.warnings:
-        yield _annotation("warning", warning, title="compactdiff")
+    lines = [_annotation("notice" if ledger.passed else "error", "\n".join([verdict, *checks]))]
+    lines += [_annotation("warning", warning) for warning in ledger.warnings]
     for found in words.worth_showing(ledger):
-        title = f"{found.code} {words.where(found, ledger)}".strip()
+        level, title = "error" if found.fails else "warning", f"{found.code} {words.where(found, ledger)}"
         place = {"file": found.path, "line": found.line} if found.path else {}
-        yield _annotation(
-            "error" if found.fails else "warning", f"{found.text}\n{found.remedy}", title=title, **place
-        )
+        lines.append(_annotation(level, f"{found.text}\n{found.remedy}", title.strip(), **place))
+    return "".join(lines)
 
 
-def _annotation(level: str, message: str, **properties: object) -> str:
-    pairs = (
-        f"{key}={harmless(str(value)).translate(_IN_A_PROPERTY)}"
-        for key, value in properties.items()
-        if value
-    )
-    return f"::{level} {','.join(pairs)}::{harmless(message).translate(_IN_A_MESSAGE)}\n"
+def _annotation(level: str, message: str, title: str = "compactdiff", **place: object) -> str:
+    properties = {key: harmless(str(value)) for key, value in {"title": title, **place}.items() if value}
+    pairs = ",".join(f"{key}={value.translate(_IN_A_PROPERTY)}" for key, value in properties.items())
+    return f"::{level} {pairs}::{harmless(message).translate(_IN_A_MESSAGE)}\n"
 
 
 # A ledger as Markdown, for a pull request or a job summary.

@@ -1,12 +1,12 @@
 """A Report as Markdown, for an issue or a pull request."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from compactdiff.context.report import CompactionReport, JudgedFact, Report
+from compactdiff.context.report import CompactionReport, JudgedFact, MessageChange, Report
 from compactdiff.context.text import one_line
 from compactdiff.render import wording
-from compactdiff.render.digest import digest, needs_reading
+from compactdiff.render.digest import Episode, digest, needs_reading
 from compactdiff.render.terminal import harmless
 
 _MOST_LIKELY = 10
@@ -18,19 +18,16 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200d
 def render_markdown(report: Report, *, facts: bool = False, messages: bool = False) -> str:
     """`facts` adds a table of every fact, and `messages` one of every message."""
     blocks = [f"# {escape(report.title or report.session)}", escape(wording.overview(report))]
-    blocks += [f"**{escape(damage)}**" for damage in filter(None, [wording.damage(report)])]
+    if damage := wording.damage(report):
+        blocks.append(f"**{escape(damage)}**")
     for compaction in report.compactions:
         blocks += _compaction(compaction)
         if facts:
-            rows = [
-                (f.verdict, f.kind, f.text, f.evidence or "", wording.lineage(f)) for f in compaction.facts
-            ]
-            blocks += ["### Facts", table(("Verdict", "Kind", "Text", "Evidence", "Lineage"), rows)]
+            header = ("Verdict", "Kind", "Text", "Evidence", "Lineage")
+            blocks += ["### Facts", table(header, map(_fact, compaction.facts))]
         if messages:
-            blocks += [
-                "### Messages",
-                table(("Index", "Status", "Role", "Text", "Words"), _messages(compaction)),
-            ]
+            header = ("Index", "Status", "Role", "Text", "Words")
+            blocks += ["### Messages", table(header, map(_message, compaction.messages))]
     if needs_reading(report):
         blocks.append(escape(wording.how_to_read(report)))
     if limits := wording.limits(report):
@@ -43,14 +40,14 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", harmless(one_line(text))).translate(_ENTITIES)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *([escape(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _compaction(compaction: CompactionReport) -> Iterator[str]:
     losses = digest(compaction)
-    yield f"## Compaction {compaction.index}" if compaction.index else "## Prune"
+    yield f"## {Episode([compaction]).title}"
     yield escape(wording.joined(wording.circumstances(compaction), wording.figures(compaction)))
     if compaction.index:
         yield f"**{losses.headline}**"
@@ -82,18 +79,15 @@ def _instruction(fact: JudgedFact) -> str:
         notes.append(f"now “{fact.evidence}”" + (f" ({fact.reason})" if fact.reason else ""))
     repeats = fact.repeats if fact.stands else ()
     notes += [f"you had to repeat it {wording.place(repeat)}: “{repeat.text}”" for repeat in repeats]
-    verdict = f"**{fact.verdict}** " if fact.stands else ""
+    verdict = f"**{wording.verdict(fact)}** " if fact.stands else ""
     return "\n".join([f"- {verdict}{escape(f'“{fact.text}”')}", *(f"  - {escape(note)}" for note in notes)])
 
 
-def _messages(compaction: CompactionReport) -> list[tuple[str, ...]]:
-    return [
-        (
-            "" if message.index is None else str(message.index),
-            message.status,
-            message.role,
-            message.preview,
-            "; ".join(f"“{change.removed}” → “{change.added}”" for change in message.words),
-        )
-        for message in compaction.messages
-    ]
+def _fact(fact: JudgedFact) -> tuple[str, ...]:
+    return wording.verdict(fact), fact.kind, fact.text, fact.evidence or "", wording.lineage(fact)
+
+
+def _message(message: MessageChange) -> tuple[str, ...]:
+    index = "" if message.index is None else str(message.index)
+    words = "; ".join(f"“{change.removed}” → “{change.added}”" for change in message.words)
+    return index, message.status, message.role, message.preview, words

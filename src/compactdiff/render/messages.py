@@ -1,10 +1,10 @@
-"""Messages and search hits for the terminal."""
+"""Messages for the terminal."""
 
 from collections.abc import Sequence
 
-from compactdiff.context.message import Message, Role
+from compactdiff.context.message import Message
 from compactdiff.render import wording
-from compactdiff.render.terminal import Screen, harmless
+from compactdiff.render.terminal import Screen, Sheet, harmless
 
 
 def render_messages(messages: Sequence[Message], screen: Screen) -> str:
@@ -14,17 +14,11 @@ def render_messages(messages: Sequence[Message], screen: Screen) -> str:
         about = wording.joined(
             message.voice != "own" and message.voice, message.line and f"line {message.line}"
         )
-        heading = screen.paint("accent", f"[{index}] {message.role}") + screen.paint(
-            "faint", about and f"  {about}"
-        )
-        attachments = [screen.paint("faint", f"[{item.kind}]") for item in message.attachments]
-        blocks.append(
-            "\n".join(filter(None, [heading, harmless(message.full_text).strip("\n"), *attachments]))
-        )
-    return "".join(f"{block}\n\n" for block in blocks).removesuffix("\n")
-
-
-def render_passage(role: Role, about: str, text: str, screen: Screen) -> str:
-    heading = screen.paragraph([("accent", role), ("faint", f"  {about}")])
-    lines = [screen.paragraph([("plain", line)], indent=2) for line in text.strip().splitlines()]
-    return "\n".join([heading, *lines]) + "\n"
+        sheet = Sheet(screen)
+        sheet.line(("accent", f"[{index}] {message.role}"), ("faint", about and f"  {about}"))
+        if text := harmless(message.full_text).strip("\n"):
+            sheet.line(("plain", text))
+        for item in message.attachments:
+            sheet.line(("faint", f"[{item.kind}]"))
+        blocks.append(str(sheet))
+    return "\n".join(blocks)

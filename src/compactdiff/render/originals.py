@@ -10,13 +10,12 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Mask, Masking
-from compactdiff.audit.recall import Passage, Recalled, Stored, mask_of
+from compactdiff.audit.recall import Later, Passage, Recalled, Stored, mask_of
 from compactdiff.context.masking import mask_secrets
 from compactdiff.context.text import fenced, one_line
 from compactdiff.render import wording
 from compactdiff.render.markdown import escape
-from compactdiff.render.messages import render_passage
-from compactdiff.render.terminal import Screen, harmless
+from compactdiff.render.terminal import Screen, Sheet, harmless
 from compactdiff.store.originals import Batch, Original
 from compactdiff.store.recall_tool import speaker
 from compactdiff.store.search import RELATIONS
@@ -31,11 +30,10 @@ def render_passages(passages: Sequence[Passage], screen: Screen, *, with_session
     blocks = []
     for each in passages:
         about = wording.joined(each.voice != "own" and each.voice, *_whereabouts(each, with_sessions))
-        block = render_passage(each.role, about, each.text, screen)
+        block = _passage(each, about, screen)
         for later in each.later:
             about = wording.joined(RELATIONS[later.relation], _when(later.time))
-            narrower = Screen(screen.width - 4, screen.colour)
-            block += indent(render_passage(later.role, about, later.text, narrower), " " * 4)
+            block += indent(_passage(later, about, Screen(screen.width - 4, screen.colour)), " " * 4)
         blocks.append(block)
     return "\n".join(blocks)
 
@@ -69,37 +67,32 @@ def render_export(conversation: str, batches: Sequence[Batch], masking: Masking)
 
 def render_export_json(conversation: str, batches: Sequence[Batch], masking: Masking) -> str:
     """With no masking, every character of every original, lone surrogates too."""
-    document = {
-        "schema": 1,
-        "conversation": conversation,
-        "batches": [
-            {"time": batch.time, "reason": batch.reason, "messages": list(map(_fields, batch.originals))}
-            for batch in batches
-        ],
-    }
+    saved = [
+        {"time": b.time, "reason": b.reason, "messages": list(map(_fields, b.originals))} for b in batches
+    ]
+    document = {"schema": 1, "conversation": conversation, "batches": saved}
     shown = document if masking == "none" else _masked(document, mask_of(batches, masking))
     text = json.dumps(shown, ensure_ascii=False, indent=2)
     return _UNUSUAL.sub(lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text) + "\n"
+
+
+def _passage(passage: Passage | Later, about: str, screen: Screen) -> str:
+    sheet = Sheet(screen)
+    sheet.heading(passage.role, about, "accent")
+    for line in passage.text.strip().splitlines():
+        sheet.say(("plain", line), indent=2)
+    return str(sheet)
 
 
 def _whereabouts(passage: Passage, with_session: bool) -> list[object]:
     if isinstance(passage, Stored):
         return [passage.id, passage.conversation, _when(passage.time)]
     assert isinstance(passage, Recalled)
-    left = "still in the context"
-    if passage.status != "kept":
-        left = f"{passage.status} by " + (
-            f"compaction {passage.compaction}" if passage.compaction else "a prune"
-        )
-    place = [passage.turn and f"turn {passage.turn}", passage.line and f"line {passage.line}"]
+    turn, when = passage.turn and f"turn {passage.turn}", _when(passage.time)
+    fate = wording.fate(passage.status, passage.compaction)
     if with_session:
-        return [
-            _when(passage.time),
-            f"session {_short_id(passage.session)}",
-            place[0],
-            passage.status != "kept" and left,
-        ]
-    return [*place, _when(passage.time), left]
+        return [when, f"session {_short_id(passage.session)}", turn, passage.status != "kept" and fate]
+    return [turn, passage.line and f"line {passage.line}", when, fate]
 
 
 def _short_id(session: str) -> str:

@@ -37,13 +37,8 @@ def render_prompt(
 def prompt_from(report: Report) -> str:
     """For a conversation whose originals are gone: as much of the record as its report quotes."""
     notes = [
-        Note(
-            kind=_kind(fact),
-            text=fact.text + wording.about(fact),
-            turn=fact.origin.turn or 0,
-            order=(place, 0),
-        )
-        for place, fact in enumerate(lost_instructions(report))
+        Note(kind=_kind(f), text=f.text + wording.about(f), turn=f.origin.turn or 0, order=(place, 0))
+        for place, f in enumerate(lost_instructions(report))
     ]
     text = put_back_notes(notes)
     return text and harmless(text) + "\n"

@@ -1,51 +1,46 @@
 """A list of sessions for the terminal."""
 
-from collections.abc import Iterator
-
 from compactdiff.context.text import one_line
 from compactdiff.evaluate.scan import Scan, ScannedSession
-from compactdiff.render import wording
-from compactdiff.render.terminal import Screen, clip, pad
+from compactdiff.render.terminal import Screen, Sheet, clip, pad
+from compactdiff.render.wording import agent, count, joined
 
-_INDENT = " " * 12
+_INDENT = 12
 
 
 def render_scan(scan: Scan, screen: Screen, *, every: bool = False) -> str:
     """`every` lists the sessions that were never compacted too."""
     if not scan.sessions:
         return "No session found.\n"
-    compacted = [session for session in scan.sessions if session.compactions]
-    rows = [row for session in (scan.sessions if every else compacted) for row in _rows(session, screen)]
-    lost, tokens = sum(s.instructions_lost for s in compacted), sum(s.reread_tokens for s in scan.sessions)
-    totals = (
-        f"{len(compacted):,} of {wording.count(len(scan.sessions), 'session')} compacted",
-        f"{wording.count(lost, 'instruction')} lost or altered" if lost else "",
-        f"{tokens:,} tokens spent on reading files again" if tokens else "",
-    )
-    lines = [*rows, *[""] * bool(rows), *(screen.paint("strong", total) for total in totals if total)]
+    compacted, sheet = [session for session in scan.sessions if session.compactions], Sheet(screen)
+    for session in scan.sessions if every else compacted:
+        _session(session, sheet)
+    if sheet.lines:
+        sheet.line()
+    sheet.line(("strong", f"{len(compacted):,} of {count(len(scan.sessions), 'session')} compacted"))
+    if lost := sum(session.instructions_lost for session in compacted):
+        sheet.line(("strong", f"{count(lost, 'instruction')} lost or altered"))
+    if tokens := sum(session.reread_tokens for session in scan.sessions):
+        sheet.line(("strong", f"{tokens:,} tokens spent on reading files again"))
     if not every and len(compacted) < len(scan.sessions):
-        lines.append(screen.paint("faint", "--all lists the others too."))
-    return "\n".join(lines) + "\n"
+        sheet.line(("faint", "--all lists the others too."))
+    return str(sheet)
 
 
-def _rows(session: ScannedSession, screen: Screen) -> Iterator[str]:
-    title = clip(session.title or session.id, screen.width - len(_INDENT))
-    yield pad((session.updated or "")[:10], len(_INDENT)) + screen.paint("strong", title)
-    figures = wording.joined(
-        wording.agent(session.format),
-        wording.count(session.compactions, "compaction"),
-        session.reread_tokens and f"{session.reread_tokens:,} tokens read again",
-    )
-    doubts = wording.joined(
-        session.turns_lost and f"{wording.count(session.turns_lost, 'turn')} no longer held",
-        session.unreadable_summaries
-        and f"{wording.count(session.unreadable_summaries, 'summary')} unreadable",
+def _session(session: ScannedSession, sheet: Sheet) -> None:
+    title = clip(session.title or session.id, sheet.screen.width - _INDENT)
+    sheet.line(("plain", pad((session.updated or "")[:10], _INDENT)), ("strong", title))
+    rereads = session.reread_tokens and f"{session.reread_tokens:,} tokens read again"
+    figures = joined(agent(session.format), count(session.compactions, "compaction"), rereads)
+    doubts = joined(
+        session.turns_lost and f"{count(session.turns_lost, 'turn')} no longer held",
+        session.unreadable_summaries and f"{count(session.unreadable_summaries, 'summary')} unreadable",
         session.is_damaged and "log damaged",
     )
-    yield screen.paragraph([("plain", figures), ("doubt", doubts and f" · {doubts}")], indent=len(_INDENT))
+    sheet.say(("plain", figures), ("doubt", doubts and f" · {doubts}"), indent=_INDENT)
     # The path is never cut, since it is what the user copies next.
     name = one_line(session.path + (f" --session {session.id}" if session.shares_file else ""))
-    yield _INDENT + screen.paint("faint", name)
+    sheet.line(("plain", " " * _INDENT), ("faint", name))
     for loss in session.worst_losses:
-        label = screen.paint("bad", f"{f'{loss.verdict} in {loss.compaction}':<13}")
-        yield f"{_INDENT}{label}“{clip(loss.text, screen.width - 27)}”"
+        label, quote = f"{loss.verdict} in {loss.compaction}", clip(loss.text, sheet.screen.width - 27)
+        sheet.line(("plain", " " * _INDENT), ("bad", f"{label:<13}"), ("plain", f"“{quote}”"))

@@ -5,7 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TextIO
 
 from compactdiff.context.text import HAN, one_line
@@ -69,6 +69,31 @@ class Screen:
         margin = self.paint(*label) + " " * (indent - display_width(label[1]))
         rows = ("".join(self.paint(*span) for span in row) for row in _wrap(spans, self.width - indent))
         return (margin + f"\n{' ' * indent}".join(rows)).rstrip()
+
+
+@dataclass
+class Sheet:
+    """Gathers the lines of a view. `column` is where the text of a row starts, after its label."""
+
+    screen: Screen
+    column: int = 0
+    lines: list[str] = field(default_factory=list)
+
+    def line(self, *spans: Span) -> None:
+        """As it is, however long. With no spans, an empty line."""
+        self.lines.append("".join(self.screen.paint(*span) for span in spans))
+
+    def say(self, *spans: Span, indent: int = 0) -> None:
+        self.lines.append(self.screen.paragraph(spans, indent=indent))
+
+    def heading(self, title: str, about: str, style: Style = "strong") -> None:
+        self.say((style, title), ("faint", f"  {about}"))
+
+    def row(self, label: str, *spans: Span, style: Style = "strong", margin: str = "  ") -> None:
+        self.lines.append(self.screen.paragraph(spans, (style, label and margin + label), self.column))
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines) + "\n"
 
 
 def _wrap(spans: Sequence[Span], width: int) -> Iterator[list[Span]]:

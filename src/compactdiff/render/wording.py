@@ -1,12 +1,11 @@
 """The phrases that every view shares."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 from compactdiff.audit.measures import loss_terms
 from compactdiff.context.report import (
-    Cause,
     CompactionReport,
     JudgedFact,
     Origin,
@@ -14,10 +13,33 @@ from compactdiff.context.report import (
     Report,
     StateChange,
     Status,
-    Step,
 )
 from compactdiff.context.text import shorten
+from compactdiff.render.terminal import Style
 
+# Each state has a sign and a word as well as a colour.
+MARKS: dict[str, tuple[Style, str]] = {
+    "lost": ("bad", "✗"),
+    "altered": ("bad", "≠"),
+    "unknown": ("doubt", "?"),
+    "reworded": ("good", "≈"),
+    "kept": ("good", "✓"),
+    "superseded": ("faint", "–"),
+    "repeated": ("doubt", "↻"),
+    "dropped": ("bad", "−"),
+    "shortened": ("doubt", "≺"),
+    "changed": ("doubt", "≠"),
+    "added": ("good", "+"),
+    "error": ("bad", "!"),
+    "warning": ("doubt", "!"),
+    "note": ("faint", "i"),
+    "passed": ("good", "✓"),
+    "failed": ("bad", "✗"),
+    "void": ("doubt", "?"),
+    "unreliable": ("doubt", "?"),
+    "not-run": ("faint", "–"),
+}
+_DOUBTED = {"lost": "may be lost", "altered": "may differ"}
 _AGENTS = {
     "claude-code": "Claude Code",
     "codex": "Codex",
@@ -29,7 +51,7 @@ _AGENTS = {
     "kimi-code": "Kimi Code",
 }
 # The usual causes, being dropped by the summariser or cut, go without saying.
-_CAUSES: dict[Cause | None, str] = {
+_CAUSES: dict[str | None, str] = {
     "never-shown": " (never shown to the summariser)",
     "cleared-unread": " (cleared before the model read it)",
     "offloaded": " (offloaded: the agent was told where a copy is)",
@@ -62,6 +84,30 @@ def agent(format_name: str) -> str:
 
 def joined(*parts: object) -> str:
     return " · ".join(str(part) for part in parts if part)
+
+
+def mark(state: str) -> tuple[Style, str, str]:
+    """Its tone, sign and word."""
+    return *MARKS.get(state, MARKS["unknown"]), state.replace("-", " ")
+
+
+def text_mark(state: str) -> tuple[Style, str]:
+    tone, sign, word = mark(state)
+    return tone, f"{sign.replace('–', '-')} {word}"
+
+
+def verdict(fact: JudgedFact) -> str:
+    """Words that were only firm, or said twice, may not have been meant to stand. Then no loss is certain."""
+    is_doubted = fact.grounds in ("firm", "repeated")
+    return _DOUBTED.get(fact.verdict, fact.verdict) if is_doubted else fact.verdict
+
+
+def event(compaction: int | None) -> str:
+    return f"compaction {compaction}" if compaction else "a prune"
+
+
+def fate(status: Status, compaction: int | None) -> str:
+    return "still in the context" if status == "kept" else f"{status} by {event(compaction)}"
 
 
 def overview(report: Report) -> str:
@@ -153,26 +199,23 @@ def about(fact: JudgedFact) -> str:
     return f" (→ {shorten(fact.context, 100)})" if fact.context and is_short else ""
 
 
-def answered(fact: JudgedFact) -> str:
+def answered(fact: JudgedFact, cut: Callable[[str, int], str] = shorten) -> str:
     """The question or option that it answered, or the words from which it goes on."""
-    return f"about “{shorten(fact.context, 160)}”" if fact.context else ""
+    return f"about “{cut(fact.context, 160)}”" if fact.context else ""
 
 
 def lineage(fact: JudgedFact) -> str:
     """Such as "said in turn 12, reworded by compaction 1, lost in compaction 2"."""
-    steps = ", ".join(_step(step, fact.lineage[:n]) for n, step in enumerate(fact.lineage)) + _CAUSES.get(
-        fact.cause, ""
-    )
+    told, previous = [], None
+    for step in fact.lineage:
+        is_again = step.verdict == previous == "lost"
+        what = "lost again in" if is_again else _STEPS.get(step.verdict, f"{step.verdict} by")
+        told.append(f"{what} {event(step.compaction)}")
+        previous = step.verdict
+    steps = ", ".join(told) + _CAUSES.get(fact.cause, "")
     if fact.origin == Origin():
         return f"declared, {steps}"
     return f"{'in the system prompt' if fact.role == 'system' else 'said ' + place(fact.origin)}, {steps}"
-
-
-def _step(step: Step, earlier: Sequence[Step]) -> str:
-    event = f"compaction {step.compaction}" if step.compaction else "a prune"
-    if step.verdict == "lost" and earlier and earlier[-1].verdict == "lost":
-        return f"lost again in {event}"
-    return f"{_STEPS.get(step.verdict, step.verdict + ' by')} {event}"
 
 
 def state_change(change: StateChange) -> str:
@@ -187,12 +230,8 @@ def message_totals(compaction: CompactionReport) -> str:
 
 def tool_output(compactions: Sequence[CompactionReport]) -> str:
     """The bulk that left, as a count."""
-    results = [
-        m
-        for c in compactions
-        for m in c.messages
-        if m.role == "tool" and m.tokens_before and m.status != "kept"
-    ]
+    messages = (message for compaction in compactions for message in compaction.messages)
+    results = [m for m in messages if m.role == "tool" and m.tokens_before and m.status != "kept"]
     tokens = sum(max(message.tokens_before - message.tokens_after, 0) for message in results)
     verb = "dropped" if all(message.status == "dropped" for message in results) else "dropped or cleared"
     if all(compaction.index is None for compaction in compactions):
@@ -200,15 +239,13 @@ def tool_output(compactions: Sequence[CompactionReport]) -> str:
     return f"{count(len(results), 'result')} {verb}, about {tokens:,} tokens" if results else ""
 
 
-def rereads(compaction: CompactionReport) -> str:
-    costs = [finding.tokens or 0 for finding in compaction.findings if finding.code == "file-reread"]
-    return f"{count(len(costs), 'file')}, at a cost of {sum(costs):,} tokens" if costs else ""
-
-
 def totals(compaction: CompactionReport) -> dict[str, str]:
     """The bulk of a compaction as counts, each under its label."""
+    rereads = [finding.tokens or 0 for finding in compaction.findings if finding.code == "file-reread"]
     rows = {
-        "Read again": rereads(compaction),
+        "Read again": f"{count(len(rereads), 'file')}, at a cost of {sum(rereads):,} tokens"
+        if rereads
+        else "",
         "Tool output": tool_output([compaction]),
         "Messages": message_totals(compaction),
     }

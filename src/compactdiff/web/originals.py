@@ -11,7 +11,7 @@ from compactdiff.audit.privacy import Mask
 from compactdiff.context.message import Message
 from compactdiff.context.report import CompactionReport, MessageChange, MessageText, Report
 from compactdiff.context.tokens import count_message
-from compactdiff.render.html.conversation import contexts_of
+from compactdiff.render.html.story import contexts_of
 from compactdiff.store.originals import Batch
 from compactdiff.web.entries import Shown
 

@@ -13,20 +13,19 @@ from starlette.responses import HTMLResponse, Response
 from compactdiff.context.text import shorten
 from compactdiff.evaluate.habits import find_habits
 from compactdiff.render import wording
-from compactdiff.render.html.document import Page, assets
 from compactdiff.render.html.ledger import habits_section
-from compactdiff.render.html.markup import Content, Markup, language, tag
+from compactdiff.render.html.markup import Content, Markup, Page, assets, language, tag
 from compactdiff.render.html.parts import (
     TONE_SIGNS,
     choice,
     damage,
     hero,
+    highlighted,
     local_time,
     notes,
     quotation,
 )
 from compactdiff.render.html.report import report_page
-from compactdiff.render.html.words import highlighted
 from compactdiff.web.entries import Entry, Shown
 from compactdiff.web.listing import PAGE_SIZE, Choice, Listing
 from compactdiff.web.search import Found, Results

@@ -12,8 +12,8 @@ from compactdiff.context.errors import CompactdiffError
 from compactdiff.context.report import MessageText
 from compactdiff.context.text import lowered
 from compactdiff.render import wording
-from compactdiff.render.html.conversation import Said, contexts_of, conversation, identity
-from compactdiff.render.html.story import tell
+from compactdiff.render.digest import episodes
+from compactdiff.render.html.story import Said, contexts_of, conversation, identity
 from compactdiff.store.originals import Original
 from compactdiff.store.search import checked_query
 from compactdiff.store.words import searchable
@@ -61,7 +61,7 @@ def position_of(spot: str, shown: Shown) -> int | None:
     """Where in the page's conversation that message is, from 1; None if the session no longer has it."""
     if not (wanted := shown.originals.get(spot) or _at(spot, shown)):
         return None
-    rows = enumerate(conversation(tell(shown.report), shown.rest), 1)
+    rows = enumerate(conversation(episodes(shown.report), shown.rest), 1)
     same = {at: row.message for at, row in rows if isinstance(row, Said) and row.message.text == wanted.text}
     return min(same, key=lambda at: identity(same[at]) != identity(wanted), default=None)
 
@@ -118,12 +118,12 @@ def _add_logged(results: Results, catalog: Catalog, chosen: Choice) -> None:
 
 def _logged(hit: LogHit, catalog: Catalog) -> Found:
     passage, spot = hit.passage, hit.spot
-    event = f"compaction {passage.compaction}" if passage.compaction else "a prune"
-    fate = "still in the context" if passage.status == "kept" else f"{passage.status} by {event}"
     return Found(
         catalog.entry_at(Address(Path(hit.session.path), hit.session.id)),
         passage,
         hit.marks,
-        wording.joined(passage.turn and f"turn {passage.turn}", fate),
+        wording.joined(
+            passage.turn and f"turn {passage.turn}", wording.fate(passage.status, passage.compaction)
+        ),
         f"{'' if spot.step is None else spot.step}.{spot.side}.{spot.message}",
     )

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from compactdiff.context.report import CompactionReport
 from compactdiff.render import wording
-from compactdiff.render.digest import digest
+from compactdiff.render.digest import Episode, digest
 from compactdiff.render.html.markup import Content, Markup, tag
 from compactdiff.render.html.parts import TONE_SIGNS
-from compactdiff.render.html.story import Episode
 
 Point = tuple[float, float]
 _MOST_LINES = 4
@@ -33,13 +32,8 @@ class Plot:
     def shape(self, selector: str, points: Sequence[Point]) -> Markup:
         """A polyline or a polygon."""
         places = " ".join(f"{100 * x / self.right:.2f},{100 - 100 * y / self.top:.2f}" for x, y in points)
-        return tag(
-            "svg",
-            tag(selector, points=places),
-            viewBox="0 0 100 100",
-            preserveAspectRatio="none",
-            aria_hidden="true",
-        )
+        drawn = tag(selector, points=places)
+        return tag("svg", drawn, viewBox="0 0 100 100", preserveAspectRatio="none", aria_hidden="true")
 
     def dot(self, style: str, point: Point, title: str) -> Markup:
         return tag(f"circle.{style}", tag("title", title), cx=self.x(point[0]), cy=self.y(point[1]), r=4)
@@ -54,10 +48,9 @@ class Plot:
     def _rules(self, label: Callable[[float], str]) -> Iterator[Markup]:
         step = _round_step(self.top)
         for value in (step * n for n in range(int(self.top / step + 1e-9) + 1)):
-            yield tag("line.rule", x1=0, x2="100%", y1=self.y(value), y2=self.y(value))
-            yield tag(
-                "text", label(value), x=-10, y=self.y(value), dy=4, text_anchor="end", aria_hidden="true"
-            )
+            y = self.y(value)
+            yield tag("line.rule", x1=0, x2="100%", y1=y, y2=y)
+            yield tag("text", label(value), x=-10, y=y, dy=4, text_anchor="end", aria_hidden="true")
 
 
 def _round_step(top: float) -> float:
@@ -149,17 +142,10 @@ def _marks(plot: Plot, drops: Sequence[_Drop]) -> Iterator[Markup]:
         if not compaction.index:
             yield tag("line.prune", x1=place, x2=place, y1="94%", y2="100%")
             continue
-        losses = digest(compaction)
-        flag = None
+        losses, flag = digest(compaction), None
         if x - labelled >= _CROWDED * plot.right:
-            labelled = x
-            flag = tag(
-                "text", f"{compaction.index} {TONE_SIGNS[losses.tone]}", x=place, y=-9, text_anchor="middle"
-            )
-        yield tag(
-            f"a.drop.{losses.tone}",
-            tag("title", f"Compaction {compaction.index}: {wording.size(compaction)}. {losses.headline}"),
-            tag("line", x1=place, x2=place, y1=0, y2="100%"),
-            flag,
-            href=f"#episode-{episode}",
-        )
+            labelled, text = x, f"{compaction.index} {TONE_SIGNS[losses.tone]}"
+            flag = tag("text", text, x=place, y=-9, text_anchor="middle")
+        title = tag("title", f"Compaction {compaction.index}: {wording.size(compaction)}. {losses.headline}")
+        line = tag("line", x1=place, x2=place, y1=0, y2="100%")
+        yield tag(f"a.drop.{losses.tone}", title, line, flag, href=f"#episode-{episode}")

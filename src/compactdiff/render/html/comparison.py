@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from compactdiff.evaluate.compare import Comparison, Outcome
 from compactdiff.render import wording
-from compactdiff.render.comparison import UNKNOWN, about, contender_name, figures, legend, shares, verdict
+from compactdiff.render.comparison import about, contender_name, figures, legend, shares, verdict, warnings
 from compactdiff.render.html.charts import Plot, key, thousands
-from compactdiff.render.html.document import Page
-from compactdiff.render.html.markup import Content, Markup, tag
+from compactdiff.render.html.markup import Content, Markup, Page, tag
 from compactdiff.render.html.parts import hero, meter, notes, rows, section, table
 
 _LINES = {
@@ -19,37 +18,25 @@ _LINES = {
 
 def comparison_page(comparison: Comparison, others: Sequence[Comparison]) -> Page:
     """`others` are the same comparison at other budgets."""
-    whole = comparison.outcomes[0]
-    headings = ("Strategy", *shares(whole), *figures(whole))
+    headings = ("Strategy", *figures(comparison.outcomes[0]))
     results = table(headings, map(_row, comparison.outcomes), headings[2:])
     runs = sorted([comparison, *others], key=lambda run: run.budget)
-    names = [o.name for o in comparison.outcomes if o.source == "strategy" and not o.uses_model]
-    curves = [curve for name in names if (curve := _curve(name, runs))]
+    curves = [curve for name in comparison.without_model if (curve := _curve(name, runs))]
     keys = tag("p.keys", [key(f"trace.{measure.lower()}", meaning) for measure, meaning in _LINES.items()])
-    explained = tag("div.note", rows(legend(comparison)))
+    explained = tag("div.note", rows(legend(comparison).items()))
+    multiples = tag("div.multiples", curves)
     main = [
         hero(comparison.session, about(comparison), verdict(comparison), results, explained),
-        curves
-        and section(
-            "survival", "Survival", "Against the budget, in tokens.", keys, tag("div.multiples", curves)
-        ),
-        notes(
-            "warnings",
-            "Warnings",
-            (f"{contender_name(o)}: {note}" for o in comparison.outcomes for note in o.notes),
-        ),
+        curves and section("survival", "Survival", "Against the budget, in tokens.", keys, multiples),
+        notes("warnings", "Warnings", warnings(comparison)),
     ]
     return Page(comparison.session, main)
 
 
 def _row(outcome: Outcome) -> list[Content]:
-    score, *parts = shares(outcome).values()
-    return [
-        tag("span.note" if outcome.source == "none" else "b", contender_name(outcome)),
-        UNKNOWN if score is None else meter(score),
-        *(UNKNOWN if share is None else wording.percent(share) for share in parts),
-        *figures(outcome).values(),
-    ]
+    name = tag("span.note" if outcome.source == "none" else "b", contender_name(outcome))
+    score, *rest = figures(outcome).values()
+    return [name, score if outcome.score is None else meter(outcome.score), *rest]
 
 
 def _curve(name: str, runs: Sequence[Comparison]) -> Markup | None:

@@ -4,40 +4,27 @@ from collections.abc import Callable
 
 from compactdiff.context.text import shorten
 from compactdiff.evaluate.results import CHECK_TITLES, Check, FrequentLoss, Habits, Ledger, LostIn
-from compactdiff.render import ledger_wording as words
+from compactdiff.render import ledger as words
 from compactdiff.render import wording
+from compactdiff.render.html import parts
 from compactdiff.render.html.charts import Plot, key
-from compactdiff.render.html.document import Page
-from compactdiff.render.html.markup import Content, Markup, language, tag
-from compactdiff.render.html.parts import (
-    badge,
-    copy_button,
-    finding_row,
-    first_few,
-    folded,
-    hero,
-    meter,
-    notes,
-    quotation,
-    rows,
-    section,
-    table,
-)
+from compactdiff.render.html.markup import Content, Markup, Page, language, tag
+from compactdiff.render.html.parts import Row, badge, first_few, meter, quotation, rows, section
 
 _MOST_LABELS, _MOST_SHOWN, _MOST_KEYWORDS, _MOST_LINKS = 10, 10, 200, 3
 
 
 def ledger_page(ledger: Ledger) -> Page:
     gate = rows((badge(condition.status), condition.text) for condition in ledger.gate)
-    checks = table(("Check", "Result", "Share"), (_check(check, ledger) for check in ledger.checks))
+    checks = parts.table(("Check", "Result", "Share"), (_check(check, ledger) for check in ledger.checks))
     main = [
-        hero(ledger.title, words.overview(ledger), words.VERDICTS[ledger.outcome], gate),
+        parts.hero(ledger.title, words.overview(ledger), words.VERDICTS[ledger.outcome], gate),
         bool(ledger.compactions) and section("checks", "Checks", None, checks),
         _survival(ledger) if ledger.curve else None,
         habits_section(ledger.habits) if ledger.habits else None,
         _findings(ledger),
         _lost_keywords(ledger),
-        notes("warnings", "Warnings", ledger.warnings),
+        parts.notes("warnings", "Warnings", ledger.warnings),
     ]
     return Page(ledger.title, main)
 
@@ -45,32 +32,26 @@ def ledger_page(ledger: Ledger) -> Page:
 def habits_section(habits: Habits, address: Callable[[LostIn], str | None] = lambda _: None) -> Markup:
     """`address` gives the page of a session, where there is one to link to."""
     projects = [
-        [tag("h3", words.project(folder)), rows(_loss(loss, address) for loss in losses)]
+        [tag("h3", folder or words.NO_PROJECT), rows(_loss(loss, address) for loss in losses)]
         for folder, losses in words.by_project(habits).items()
     ]
-    kinds = rows(
-        (loss.kind, meter(loss.rate.share, f"{loss.rate} lost")) for loss in habits.kinds if loss.rate.count
-    )
-    advice = [
-        tag(
-            "div.advice",
-            tag("h3", title),
-            tag("pre", "\n".join(lines), id=f"advice-{n}"),
-            copy_button("Copy", f"advice-{n}"),
-        )
-        for n, (title, lines) in enumerate(words.advice(habits).items())
-    ]
+    lost = [loss for loss in habits.kinds if loss.rate.count]
+    kinds = rows((loss.kind, meter(loss.rate.share, f"{loss.rate} lost")) for loss in lost)
+    advice = []
+    for number, (title, lines) in enumerate(words.advice(habits).items()):
+        text = tag("pre", "\n".join(lines), id=(name := f"advice-{number}"))
+        advice.append(tag("div.advice", tag("h3", title), text, parts.copy_button("Copy", name)))
     columns = tag("div.columns", projects and tag("div", projects), kinds)
     return section(
         "habits",
         "Lost most often",
         bool(projects) and words.SAFEST,
         columns if projects or kinds else tag("p.note", "Nothing is known to be lost."),
-        advice and folded("The lines that would protect them", advice),
+        advice and parts.folded("The lines that would protect them", advice),
     )
 
 
-def _loss(loss: FrequentLoss, address: Callable[[LostIn], str | None]) -> tuple[Content, Content]:
+def _loss(loss: FrequentLoss, address: Callable[[LostIn], str | None]) -> Row:
     links = [
         tag("p", "in ", tag("a", shorten(where.title, 60), href=address(where), lang=language(where.title)))
         for where in loss.lost_in
@@ -91,11 +72,8 @@ def _survival(ledger: Ledger) -> Markup:
     """One session is no sample, so it gets no interval."""
     curve, plot = ledger.curve, Plot(ledger.curve[-1].generation, 1)
     is_sample = ledger.subject != "session"
-    band = [
-        (0, 1),
-        *((point.generation, point.rate.high) for point in curve),
-        *((point.generation, point.rate.low) for point in reversed(curve)),
-    ]
+    band = [(0, 1), *((p.generation, p.rate.high) for p in curve)]
+    band += [(p.generation, p.rate.low) for p in reversed(curve)]
     figures = {p.generation: words.point(p, ledger) for p in curve}
     marks = [
         is_sample and plot.shape("polygon.area", band),
@@ -108,31 +86,21 @@ def _survival(ledger: Ledger) -> Markup:
         is_sample and key("area", "95% interval"),
     ]
     chart = plot.figure("Share of keywords that survive each compaction", wording.percent, marks, legend)
-    points = rows(
-        (f"Generation {point.generation}", figures[point.generation]) for point in words.curve(ledger)
-    )
+    points = rows((f"Generation {p.generation}", figures[p.generation]) for p in words.curve(ledger))
     return section("survival", "Survival", "By the number of compactions faced.", chart, points)
 
 
 def _findings(ledger: Ledger) -> Content:
-    entries = [
-        rows(
-            [finding_row(found, wording.joined(words.where(found, ledger), found.fails and "fails the gate"))]
-        )
-        for found in words.worth_showing(ledger)
-    ]
+    entries = []
+    for found in words.worth_showing(ledger):
+        where = wording.joined(words.where(found, ledger), found.fails and "fails the gate")
+        entries.append(rows([parts.finding_row(found, where)]))
     return entries and section("findings", "Findings", None, first_few(entries, _MOST_SHOWN))
 
 
 def _lost_keywords(ledger: Ledger) -> Content:
-    lost = sorted(
-        (keyword for keyword in ledger.keywords if keyword.is_lost), key=lambda k: k.source != "own"
-    )
-    entries = [
-        rows([(f"lost in generation {k.sent.index(False) + 1}", quotation(k.text))])
-        for k in lost[:_MOST_KEYWORDS]
-    ]
-    note = (
-        len(lost) > _MOST_KEYWORDS and f"The first {_MOST_KEYWORDS} of {len(lost):,}; --format json has all."
-    )
+    lost = sorted((k for k in ledger.keywords if k.is_lost), key=lambda k: k.source != "own")
+    shown = lost[:_MOST_KEYWORDS]
+    entries = [rows([(f"lost in generation {k.sent.index(False) + 1}", quotation(k.text))]) for k in shown]
+    note = shown != lost and f"The first {_MOST_KEYWORDS} of {len(lost):,}; --format json has all."
     return entries and section("keywords", "Lost keywords", note, first_few(entries, _MOST_SHOWN))

@@ -2,40 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from rapidfuzz.distance import Postfix, Prefix
+
+from compactdiff.audit.changes import changed_spans
 from compactdiff.context.report import Finding
 from compactdiff.context.text import shorten
-from compactdiff.render.html.markup import Content, Markup, language, tag
-from compactdiff.render.wording import count, joined, moment, percent
+from compactdiff.render.html.markup import Content, Markup, join, language, tag
+from compactdiff.render.wording import count, joined, mark, moment, percent
 
-# Each state has a sign and a word as well as a colour.
-MARKS = {
-    "lost": ("bad", "✗"),
-    "altered": ("bad", "≠"),
-    "unknown": ("doubt", "?"),
-    "reworded": ("good", "≈"),
-    "kept": ("good", "✓"),
-    "superseded": ("faint", "–"),
-    "repeated": ("doubt", "↻"),
-    "dropped": ("bad", "−"),
-    "shortened": ("doubt", "≺"),
-    "changed": ("doubt", "≠"),
-    "added": ("good", "+"),
-    "error": ("bad", "!"),
-    "warning": ("doubt", "!"),
-    "note": ("faint", "i"),
-    "passed": ("good", "✓"),
-    "failed": ("bad", "✗"),
-    "void": ("doubt", "?"),
-    "unreliable": ("doubt", "?"),
-    "not-run": ("faint", "–"),
-}
+Row = tuple[Content, Content]
 TONE_SIGNS = {"bad": "✗", "doubt": "?", "good": "✓"}
 _LONGEST = 600
+_MOST_COMPARED = 100_000  # Characters. Comparing is quadratic.
 
 
 def badge(state: str) -> Markup:
-    tone, sign = MARKS[state]
-    return tag(f"span.badge.{tone}", tag("i", sign, aria_hidden="true"), state.replace("-", " "))
+    tone, sign, word = mark(state)
+    return tag(f"span.badge.{tone}", tag("i", sign, aria_hidden="true"), word)
 
 
 def hero(name: str, about: Content, headline: str, *rest: Content) -> Markup:
@@ -52,7 +35,7 @@ def quotation(text: str) -> Markup:
     return tag("q", shorten(text, _LONGEST), lang=language(text))
 
 
-def rows(entries: Iterable[tuple[Content, Content]]) -> Markup:
+def rows(entries: Iterable[Row]) -> Markup:
     """Labels in a column, each with its text beside it."""
     pairs = [tag("div", tag("dt", label), tag("dd", text)) for label, text in entries]
     return tag("dl.rows", pairs) if pairs else Markup()
@@ -66,9 +49,8 @@ def table(headings: Sequence[str], lines: Iterable[Sequence[Content]], figures: 
         tag("tr", (tag(f"td{styles[h]}", cell, data_label=h) for h, cell in zip(headings, line, strict=True)))
         for line in lines
     )
-    return tag(
-        "div.scroller", tag("table.cards", tag("thead", tag("tr", head)), tag("tbody", body)), tabindex=0
-    )
+    cards = tag("table.cards", tag("thead", tag("tr", head)), tag("tbody", body))
+    return tag("div.scroller", cards, tabindex=0)
 
 
 def choice(name: str, label: str, options: Mapping[str, str], chosen: str = "") -> Markup:
@@ -92,7 +74,7 @@ def meter(share: float, text: str = "") -> Markup:
     return tag("span.meter", bar, tag("span", text or percent(share)))
 
 
-def finding_row(finding: Finding, where: str = "") -> tuple[Content, Content]:
+def finding_row(finding: Finding, where: str = "") -> Row:
     remedy = tag("span.note", finding.remedy, " ", tag("code", joined(finding.code, where)))
     return badge(finding.severity), [tag("span", shorten(finding.text, _LONGEST)), remedy]
 
@@ -114,3 +96,27 @@ def copy_button(label: str, source: str) -> Markup:
 def notes(name: str, title: str, texts: Iterable[str]) -> Markup:
     items = [tag("li", text) for text in dict.fromkeys(texts)]
     return section(name, title, None, tag("ul.notes", items)) if items else Markup()
+
+
+def compare_words(before: str, after: str) -> tuple[list[str], list[str]]:
+    """Two versions of a text, each cut into pieces that are by turns the same and changed."""
+    if max(len(before), len(after)) <= _MOST_COMPARED:
+        spans = changed_spans(before, after)
+    else:
+        start = Prefix.similarity(before, after)
+        end = Postfix.similarity(before[start:], after[start:])
+        spans = [(slice(start, len(before) - end), slice(start, len(after) - end))]
+    return _pieces(before, (old for old, _ in spans)), _pieces(after, (new for _, new in spans))
+
+
+def highlighted(pieces: list[str], element: str) -> Markup:
+    return join(tag(element, piece) if n % 2 and piece else piece for n, piece in enumerate(pieces))
+
+
+def _pieces(text: str, spans: Iterable[slice]) -> list[str]:
+    pieces, position = [], 0
+    for span in spans:
+        changed = text[span].rstrip()
+        pieces += [text[position : span.start], changed]
+        position = span.start + len(changed)
+    return [*pieces, text[position:]]

@@ -2,7 +2,7 @@
 
 import zlib
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -17,10 +17,18 @@ from compactdiff.context.report import (
     Report,
 )
 from compactdiff.render import wording
-from compactdiff.render.html.conversation import Said, contexts_of, conversation, identity
-from compactdiff.render.html.parts import MARKS
-from compactdiff.render.html.story import Episode, consequences, repeated
-from compactdiff.render.html.words import compare_words
+from compactdiff.render.digest import Episode
+from compactdiff.render.html.parts import compare_words
+from compactdiff.render.html.story import (
+    Said,
+    at_their_worst,
+    consequences,
+    contexts_of,
+    conversation,
+    identity,
+    name_of,
+    repeated,
+)
 
 _Json = dict[str, Any]
 _GROUPS = ("Your instructions", "Open work", "Decisions", "Edited files", "Remarks", "Details")
@@ -31,9 +39,9 @@ def pack(report: Report, story: Sequence[Episode], rest: Sequence[MessageText]) 
     """JSON, deflated and in base64: a fraction of the log's size, and with no character that HTML reads."""
     messages = _Messages()
     data = {
-        "marks": MARKS,
+        "marks": wording.MARKS,
         "groups": _GROUPS,
-        "episodes": [_episode(episode, messages) for episode in story],
+        "episodes": [_episode(episode, number, messages) for number, episode in enumerate(story)],
         "facts": _facts(report, story, messages),
         "conversation": [_conversation_row(row, messages) for row in conversation(story, rest)],
         "messages": messages.table,
@@ -51,18 +59,15 @@ class _Messages:
     def number(self, message: MessageText) -> int:
         if (key := identity(message)) not in self._numbers:
             self._numbers[key] = len(self.table)
-            where = wording.joined(
-                message.turn and f"turn {message.turn}",
-                message.line and f"line {message.line}",
-                wording.count(message.tokens, "token"),
-            )
+            turn, line = message.turn and f"turn {message.turn}", message.line and f"line {message.line}"
+            where = wording.joined(turn, line, wording.count(message.tokens, "token"))
             self.table.append(
                 {"role": message.role, "voice": message.voice, "where": where, "text": message.text}
             )
         return self._numbers[key]
 
 
-def _episode(episode: Episode, messages: _Messages) -> _Json:
+def _episode(episode: Episode, number: int, messages: _Messages) -> _Json:
     """A run lists only what it changed, or the file would grow with the square of the session."""
     before: list[_Json] = []
     after: list[_Json] = []
@@ -77,11 +82,12 @@ def _episode(episode: Episode, messages: _Messages) -> _Json:
                 if change.after_index is not None:
                     placed[change.after_index] = new
         after += [placed[index] for index in sorted(placed)]
+    first, last = episode.first.index, episode.compactions[-1].index
     return {
         "title": episode.title,
-        "label": episode.label,
-        "name": episode.name,
-        "isPrune": not episode.first.index,
+        "label": f"#{first}" + f"–{last}" * episode.is_run if first else "prune",
+        "name": name_of(episode, number),
+        "isPrune": not first,
         "note": _note(episode),
         "before": before,
         "after": after,
@@ -125,7 +131,7 @@ def _facts(report: Report, story: Sequence[Episode], messages: _Messages) -> lis
     """By group; in each, what was lost comes first, and then what matters most."""
     courses: dict[str, dict[int, JudgedFact]] = {}
     for number, episode in enumerate(story):
-        for fact in episode.facts:
+        for fact in at_their_worst(episode.compactions):
             courses.setdefault(fact.id, {})[number] = fact
     sources: dict[str, int] = {}
     for compaction in report.compactions:
@@ -158,6 +164,9 @@ def _group(course: Sequence[JudgedFact]) -> int:
 def _fact(course: dict[int, JudgedFact], story: Sequence[Episode], findings: list[Finding]) -> _Json:
     records = list(course.values())
     fact = records[0]
+    followed = [{"mark": found.severity, "text": found.text, "remedy": found.remedy} for found in findings]
+    for record in records:
+        followed += [{"mark": "repeated", "text": text, "quote": quote} for text, quote in repeated(record)]
     return {
         "kind": fact.kind,
         "role": fact.role,
@@ -165,14 +174,12 @@ def _fact(course: dict[int, JudgedFact], story: Sequence[Episode], findings: lis
         "text": fact.text,
         "about": wording.about(fact),
         "lineage": wording.lineage(next((r for r in reversed(records) if r.newly_lost), records[-1])),
-        "steps": [
-            _step(record, story[number].first) | {"episode": number} for number, record in course.items()
-        ],
-        "followed": list(_followed(records, findings)),
+        "steps": [_step(record, story[number].first, number) for number, record in course.items()],
+        "followed": followed,
     }
 
 
-def _step(fact: JudgedFact, compaction: CompactionReport) -> _Json:
+def _step(fact: JudgedFact, compaction: CompactionReport, episode: int) -> _Json:
     return {
         "verdict": fact.verdict,
         "isNew": fact.newly_lost,
@@ -180,6 +187,7 @@ def _step(fact: JudgedFact, compaction: CompactionReport) -> _Json:
         "evidence": fact.evidence,
         "grounds": _grounds(fact, compaction),
         "method": wording.joined(fact.reason, f"decided by: {fact.method}"),
+        "episode": episode,
     }
 
 
@@ -189,20 +197,12 @@ def _grounds(fact: JudgedFact, compaction: CompactionReport) -> str:
         return ""
     if fact.verdict == "superseded":
         return "It had been withdrawn, replaced or done, so nothing was lost."
+    if fact.verdict == "unknown" and compaction.hidden_summary:
+        return f"The summary is {compaction.hidden_summary}, so it cannot be read."
     if fact.verdict == "unknown":
-        hidden = compaction.hidden_summary
-        return (
-            f"The summary is {hidden}, so it cannot be read." if hidden else "The evidence does not decide."
-        )
+        return "The evidence does not decide."
     if not fact.is_gone:
         return "The model was still sent it."
     if compaction.summary is None:
         return "No message that was kept states it, and there is no summary."
     return "Neither the summary nor a message that was kept states it."
-
-
-def _followed(course: list[JudgedFact], findings: list[Finding]) -> Iterator[_Json]:
-    for finding in findings:
-        yield {"mark": finding.severity, "text": finding.text, "remedy": finding.remedy}
-    for fact in course:
-        yield from ({"mark": "repeated", "text": text, "quote": quote} for text, quote in repeated(fact))
