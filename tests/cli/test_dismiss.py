@@ -10,7 +10,7 @@ from compactdiff import InputError, Store, diff
 from compactdiff.audit.dismissals import Dismissed, Line
 from compactdiff.config.settings import Settings
 from compactdiff.web.catalog import Catalog
-from compactdiff.web.entries import Address
+from compactdiff.web.listing import Address
 
 # ruff: noqa: F811
 

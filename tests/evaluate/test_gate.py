@@ -4,7 +4,7 @@ import pytest
 from compactors import BEFORE, FAITHFUL, LOSSY, QUICK, keep_last, lose_nothing, summarised
 
 from compactdiff import InputError, ledger
-from compactdiff.evaluate.baseline import save_baseline
+from compactdiff.evaluate.gate import save_baseline
 
 from support import ROOT
 

@@ -24,8 +24,7 @@ from sample_session import sample_log
 from compactdiff import InputError, Ledger, ledger
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.config.loading import load_settings
-from compactdiff.evaluate.assembly import survival_curve
-from compactdiff.evaluate.results import Keyword, rate
+from compactdiff.evaluate.results import Keyword, rate, survival_curve
 
 
 def survival(result, name="keywords"):

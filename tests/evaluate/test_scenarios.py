@@ -4,8 +4,7 @@ from compactdiff import InputError, Scenario
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.context.text import has_chinese
 from compactdiff.context.validity import broken_pairs
-from compactdiff.evaluate.scenarios import read_history
-from compactdiff.evaluate.scenarios.script import Script
+from compactdiff.evaluate.scenarios import Script, read_history
 
 
 def conversation(script):

@@ -20,7 +20,7 @@ from compactdiff.formats.inputs import load_session
 from compactdiff.render.digest import episodes
 from compactdiff.render.html.story import conversation
 from compactdiff.store import Store
-from compactdiff.web import logs, pages
+from compactdiff.web import pages
 from compactdiff.web.catalog import Catalog
 from compactdiff.web.listing import PAGE_SIZE, Choice
 from compactdiff.web.search import position_of, search
@@ -36,7 +36,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def catalog(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "_REST", 0)
+    monkeypatch.setattr("compactdiff.web.catalog._LOG_REST", 0)
     with Store(tmp_path / "store.db") as store:
         yield Catalog([folder], store, Settings(), "redact")
 
@@ -75,7 +75,7 @@ def test_the_list_is_there_while_a_first_scan_runs(catalog, folder, monkeypatch)
         may_go_on.wait(30)
         return audit_session(*arguments)
 
-    monkeypatch.setattr(logs, "audit_session", slow_audit)
+    monkeypatch.setattr("compactdiff.web.catalog.audit_session", slow_audit)
     shutil.copy(SAMPLE, folder)
     catalog.start()
     assert reading.wait(30)

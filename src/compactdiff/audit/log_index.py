@@ -16,12 +16,22 @@ from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
-from zstandard import ZstdCompressor, ZstdError
+from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
 
 from compactdiff import __version__
-from compactdiff.audit.log_cache import MOST_RANKED, Cache, Indexed, IndexedLogs, LogHit, cache_file, texts_of
 from compactdiff.audit.privacy import Mask, Masking
-from compactdiff.audit.recall import Results, later_of, masked, originals_of, recalled
+from compactdiff.audit.recall import (
+    Fate,
+    Recalled,
+    Results,
+    Spot,
+    later_of,
+    masked,
+    originals_of,
+    recalled,
+    unescaped,
+)
+from compactdiff.config.loading import private_folder
 from compactdiff.context.errors import InputError, UnrecognisedInputError
 from compactdiff.context.message import Message
 from compactdiff.context.session import Session
@@ -30,20 +40,60 @@ from compactdiff.formats.logs import read_sessions
 from compactdiff.formats.source import Source
 from compactdiff.store.database import LOCKED, Row, StoreError, Transaction
 from compactdiff.store.encoding import UnreadableError, decode, encode
+from compactdiff.store.schema import Migration
 from compactdiff.store.search import (
+    MOST_SPOKEN,
     STRIDE,
+    Archive,
+    Candidates,
+    Found,
     Models,
     Search,
+    Sql,
     checked_query,
+    likeliest,
     precedence,
 )
-from compactdiff.store.words import Indexer
-from compactdiff.text.ranking import rank_among
+from compactdiff.store.sqlite import Sqlite
+from compactdiff.store.words import Indexer, full_lookup
+from compactdiff.text.ranking import Query, Span, Word, rank_among
 
+_VERSION = 1
+_TABLES = [
+    "CREATE TABLE logs (path BLOB PRIMARY KEY, stamp TEXT)",
+    "CREATE TABLE sessions (key INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB, name BLOB, digest BLOB, "
+    "about BLOB, UNIQUE (path, name))",
+    # The key of these three is a message's place.
+    "CREATE TABLE messages (key INTEGER PRIMARY KEY, precedence INTEGER, size INTEGER, time REAL, "
+    "digest BLOB, fate BLOB)",
+    "CREATE TABLE texts (key INTEGER PRIMARY KEY, message BLOB)",
+    "CREATE VIRTUAL TABLE words USING "
+    "fts5(line, tokenize=\"ascii tokenchars '_'\", detail=none, columnsize=0)",
+]
+_MOST_RANKED, _LOCK_WAIT = 200, 10
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
 
-_LOCK_WAIT = 10
+
+class Indexed(Struct, frozen=True, kw_only=True):
+    """A session. Only its title is masked: the rest finds it again. `project` is where the agent ran."""
+
+    path: str
+    id: str
+    format: str
+    title: str | None
+    project: str | None
+    parent: str | None
+    shares_file: bool
+
+
+class LogHit(Struct, frozen=True):
+    """`marks` are the spans of `passage.text` that hold the query's words."""
+
+    session: Indexed
+    spot: Spot
+    passage: Recalled
+    marks: tuple[Span, ...]
 
 
 class LogHits(Struct, frozen=True):
@@ -52,6 +102,90 @@ class LogHits(Struct, frozen=True):
     hits: tuple[LogHit, ...]
     count: int
     unread: int
+
+
+class _Cache(Sqlite):
+    def migrations(self) -> Sequence[Migration]:
+        return [lambda _: _TABLES]
+
+    def error(self, problem: str) -> StoreError:
+        return StoreError(f"the index of logs at {self.name} {problem}")
+
+
+class _IndexedLogs(Archive):
+    """Some of the sessions in the cache."""
+
+    def __init__(self, database: _Cache, sessions: dict[int, Indexed], masking: Masking) -> None:
+        self._database, self.sessions, self._mask = database, sessions, Mask(masking)
+        self._within = f"rowid / {STRIDE} IN ({', '.join(map(str, sessions))})"
+
+    def candidates(self, query: Query) -> Candidates:
+        def holding(word: Word | None) -> Sql:
+            if word is None:
+                return f"SELECT key FROM messages WHERE {self._within}", []
+            return self._holding([word])
+
+        return likeliest(self._database.run, query, holding, "messages", _MOST_RANKED)
+
+    def read(self, places: Iterable[int]) -> dict[int, Message]:
+        unpack = ZstdDecompressor().decompress
+        return {key: decode(unpack(data), Message) for key, data in self._rows("message FROM texts", places)}
+
+    def spoken(self, conversation: int | None) -> Sequence[int]:
+        first = (conversation or 0) * STRIDE
+        scope = self._within if conversation is None else f"key >= {first} AND key < {first + STRIDE}"
+        query = f"SELECT key FROM messages WHERE {scope} AND precedence < 2 ORDER BY time DESC, key DESC"
+        return [key for (key,) in self._database.run(f"{query} LIMIT ?", MOST_SPOKEN)]
+
+    def fates(self, places: Iterable[int]) -> dict[int, Fate]:
+        return {key: decode(data, Fate) for key, data in self._rows("fate FROM messages", places)}
+
+    def holding_all(self, query: Query, since: datetime | None, until: datetime | None) -> list[int]:
+        ends = ((">=", since), ("<", until))
+        period = " AND ".join(["TRUE", *(f"time {sign} {end.timestamp()}" for sign, end in ends if end)])
+        held, parameters = self._holding(query.typed)
+        order = "precedence, time DESC, key DESC"
+        sql = f"SELECT key FROM ({held}) CROSS JOIN messages USING (key) WHERE {period} ORDER BY {order}"
+        return [key for (key,) in self._database.run(sql, *parameters)]
+
+    def hits(self, query: Query, places: Sequence[int]) -> Iterator[LogHit]:
+        messages = {place: unescaped(message) for place, message in self.read(places).items()}
+        fates = self.fates(places)
+        spans = {hit.index: hit.span for hit in rank_among(query, _texts_of(messages))}
+        for place in (place for place in places if place in messages and place in fates):
+            found, session = Found(place, messages[place], spans.get(place)), self.sessions[place // STRIDE]
+            passage = recalled(found, self._mask(session.id), fates[place])
+            yield LogHit(session, fates[place].spot, passage, query.spans(passage.text))
+
+    def recall(self, query: str, top: int, models: Models | None, *, whole: bool) -> Results:
+        search, passages = Search(self, query, models), []
+        fates = self.fates(found.place for found in search.matches[:top])
+        for found in (found for found in search.matches[:top] if found.place in fates):
+            session, text = self._mask(self.sessions[found.place // STRIDE].id), found.text if whole else None
+            passages.append(recalled(found, session, fates[found.place], text, later_of(search, found)))
+        return Results(passages, len(search.matches))
+
+    def _holding(self, words: Sequence[Word]) -> Sql:
+        sql = f"SELECT rowid AS key FROM words WHERE words MATCH ? AND {self._within}"
+        return sql, [" AND ".join(map(full_lookup, words))]
+
+    def _rows(self, source: str, places: Iterable[int]) -> list[Row]:
+        return self._database.run(f"SELECT key, {source} WHERE key IN ({', '.join(map(str, places))})")
+
+
+def _cache_file(masking: Masking) -> Path | None:
+    try:
+        folder = private_folder("cache", "logs")
+        for path in folder.glob("*.sqlite*"):
+            if f".v{_VERSION}." not in path.name:
+                path.unlink(missing_ok=True)
+    except OSError:
+        return None
+    return folder / f"{masking}.v{_VERSION}.sqlite"
+
+
+def _texts_of(messages: dict[int, Message]) -> dict[int, str]:
+    return {place: message.full_text for place, message in messages.items()}
 
 
 class LogIndex:
@@ -65,7 +199,7 @@ class LogIndex:
         self._masking = masking
         self._paths: dict[bytes, Path] = {}
         self._unread: set[bytes] = set()
-        self._open(None if masking == "none" else cache_file(masking))
+        self._open(None if masking == "none" else _cache_file(masking))
 
     def update(self, paths: Iterable[Path], progress: Progress = lambda done, total: None) -> list[str]:
         """Read those that are new or changed, forget any log that is gone, and give warnings."""
@@ -94,9 +228,9 @@ class LogIndex:
         def search() -> LogHits:
             archive = self._archive(lambda session: not project or _is_within(session.project, project))
             places = archive.holding_all(asked, since, until)
-            messages = archive.read(places[:MOST_RANKED])
-            scores = {hit.index: hit.score for hit in rank_among(asked, texts_of(messages))}
-            places[:MOST_RANKED] = sorted(places[:MOST_RANKED], key=lambda at: -round(scores.get(at, 0), 1))
+            messages = archive.read(places[:_MOST_RANKED])
+            scores = {hit.index: hit.score for hit in rank_among(asked, _texts_of(messages))}
+            places[:_MOST_RANKED] = sorted(places[:_MOST_RANKED], key=lambda at: -round(scores.get(at, 0), 1))
             return LogHits(tuple(archive.hits(asked, places[start : start + top])), len(places), unread)
 
         return self._mending(search)
@@ -119,25 +253,7 @@ class LogIndex:
                 return False
             return any(ran_in(each, session.project, Path(session.path), or_below=True) for each in folders)
 
-        def recall() -> Results:
-            archive = self._archive(is_wanted)
-            search = Search(archive, query, models)
-            best, mask = search.matches[:top], Mask(self._masking)
-            fates = archive.fates(found.place for found in best)
-            passages = [
-                recalled(
-                    found,
-                    mask(archive.sessions[found.place // STRIDE].id),
-                    fates[found.place],
-                    found.text if whole else None,
-                    later_of(search, found),
-                )
-                for found in best
-                if found.place in fates
-            ]
-            return Results(passages, len(search.matches))
-
-        return self._mending(recall)
+        return self._mending(lambda: self._archive(is_wanted).recall(query, top, models, whole=whole))
 
     def _open(self, file: Path | None) -> None:
         if file is None:
@@ -145,7 +261,7 @@ class LogIndex:
             weakref.finalize(self, shutil.rmtree, file.parent, ignore_errors=True)
         self._file = file
         # Two, so that a search does not wait for a write.
-        self._reader, self._writer = Cache(self._file, _LOCK_WAIT), Cache(self._file, _LOCK_WAIT)
+        self._reader, self._writer = _Cache(self._file, _LOCK_WAIT), _Cache(self._file, _LOCK_WAIT)
 
     def _mending(self, work: Callable[[], _Result]) -> _Result:
         """A cache that is damaged is made again, and one that cannot be used gives way to a temporary one."""
@@ -165,13 +281,15 @@ class LogIndex:
 
     def _update(self, progress: Progress = lambda done, total: None) -> list[str]:
         known = {row[0]: row[1] for row in self._writer.run("SELECT path, stamp FROM logs")}
-        stamps = {name: _stamp(os.fsdecode(name)) for name in (*self._paths, *known)}
-        due = [name for name in self._paths if stamps[name] and stamps[name] != known.get(name)]
+        stamps = {name: stamp_of(os.fsdecode(name)) for name in (*self._paths, *known)}
+        # Another release may read or mask the same log differently.
+        marks = {name: f"{__version__} {stamps[name]}" for name in self._paths if stamps[name]}
+        due = [name for name, mark in marks.items() if mark != known.get(name)]
         self._unread, warnings, indexer = set(due), [], Indexer(in_full=True)
         try:
             self._forget([name for name in known if not stamps[name]])
             for done, name in enumerate(due, 1):
-                warnings += self._read(name, stamps[name], indexer)
+                warnings += self._read(name, marks[name], indexer)
                 self._unread.discard(name)
                 progress(done, len(due))
         except StoreError as error:
@@ -206,18 +324,14 @@ class LogIndex:
                 transaction.run("REPLACE INTO logs VALUES (?, ?)", name, stamp)
         return warnings
 
-    def _write(
-        self, path: bytes, label: bytes, session: Session, shares_file: bool, indexer: Indexer
-    ) -> None:
+    def _write(self, path: bytes, label: bytes, session: Session, is_shared: bool, indexer: Indexer) -> None:
         """Only the messages that are new or changed. Other writers wait for nothing but the writing."""
         originals, fates = originals_of(session)
-        fingerprint = blake2b(
-            encode([__version__, session.id, session.title, session.cwd, fates]), digest_size=16
-        )
+        outline = [__version__, session.id, session.title, session.cwd, fates]
+        fingerprint = blake2b(encode(outline), digest_size=16)
         for message in originals:
             fingerprint.update(encode(replace(message, raw=None)))
-        where = "FROM sessions WHERE path = ? AND name = ?"
-        known = self._writer.run(f"SELECT key, digest {where}", path, label)
+        known = self._writer.run("SELECT key, digest FROM sessions WHERE path = ? AND name = ?", path, label)
         if known and known[0][1] == fingerprint.digest():
             return
         mask, pack = Mask(self._masking, originals), ZstdCompressor(level=1).compress
@@ -231,7 +345,7 @@ class LogIndex:
             title=session.title and mask(session.title),
             project=session.cwd,
             parent=session.parent,
-            shares_file=shares_file,
+            shares_file=is_shared,
         )
 
         @cache
@@ -281,7 +395,7 @@ class LogIndex:
         with suppress(StoreError):  # While another process reads, the text goes at a later checkpoint.
             self._writer.erase_deleted()
 
-    def _archive(self, is_wanted: Callable[[Indexed], bool]) -> IndexedLogs:
+    def _archive(self, is_wanted: Callable[[Indexed], bool]) -> _IndexedLogs:
         """A session that was copied to another log counts once."""
         chosen: dict[bytes, tuple[int, Indexed]] = {}
         for key, path, digest, about in self._reader.run("SELECT key, path, digest, about FROM sessions"):
@@ -289,19 +403,20 @@ class LogIndex:
                 session: Indexed = decode(about, Indexed)
                 if is_wanted(session):
                     chosen.setdefault(digest, (key, session))
-        return IndexedLogs(self._reader, dict(chosen.values()), self._masking)
+        return _IndexedLogs(self._reader, dict(chosen.values()), self._masking)
 
 
-def _stamp(path: str) -> str:
-    """Empty if the file is gone. Another release may read or mask the same log differently."""
+def stamp_of(path: str | Path) -> tuple[int, ...]:
+    """It changes when the log does, and starts with the nanosecond of the last write. Empty if it is gone."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
-        return ""
-    stamp = f"{__version__} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
-    with suppress(OSError):  # A running agent writes to its database's write-ahead log.
+        return ()
+    stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    # A running agent writes to its database's write-ahead log. Opening one can leave that there, empty.
+    with suppress(OSError):
         if (journal := os.stat(f"{path}-wal")).st_size:  # noqa: PTH116
-            stamp += f" {journal.st_mtime_ns} {journal.st_size}"
+            return max(journal.st_mtime_ns, status.st_mtime_ns), *stamp, journal.st_size
     return stamp
 
 

@@ -1,13 +1,14 @@
 """Find the original text of anything that was said, in a log or in the store, and mask it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.audit.crossing import Crossing, cross_all
+from compactdiff.audit.crossing import cross_all
 from compactdiff.audit.history import History
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
@@ -32,7 +33,8 @@ from compactdiff.store.store import Store, archive_of
 from compactdiff.store.words import searchable
 from compactdiff.text.ranking import Query, excerpt, passage, rank
 
-Side = Literal["before", "after", "following"]
+_ESCAPE = re.compile(r'\\(["\\/nrt])')
+_ESCAPED = {"n": "\n", "r": "", "t": "\t"}
 
 
 class Later(Struct, frozen=True):
@@ -78,7 +80,7 @@ class Spot(Struct, frozen=True, array_like=True):
     """
 
     step: int | None
-    side: Side
+    side: Literal["before", "after", "following"]
     message: int
 
 
@@ -134,7 +136,7 @@ def recall_from_store(
     for found in (each for each in best if each.place in matches):
         original = matches[found.place].original
         mask = masks(original.conversation)
-        shown = _stored(original, mask, None if whole else query)
+        shown = _stored(original, original.message.full_text, mask, None if whole else query)
         time = shown.time or search.date(found)
         passages.append(replace(shown, time=time, later=later_of(search, found, mask)))
     return Results(passages, len(search.matches), not best or best[0].score < 0.5)
@@ -143,9 +145,13 @@ def recall_from_store(
 def passages_of(
     originals: Sequence[Original], store: Store, query: str | None, masking: Masking
 ) -> list[Stored]:
-    """The part of each that answers the query; with no query, all of it."""
-    masks = _masks(store, masking)
-    return [_stored(original, masks(original.conversation), query) for original in originals]
+    """The part of each that answers the query, for a person to read; with no query, all of it as it is."""
+    masks, passages = _masks(store, masking), []
+    for original in originals:
+        mask = masks(original.conversation)
+        message = unescaped(masked(original.message, mask)) if query else original.message
+        passages.append(_stored(original, message.full_text, mask, query))
+    return passages
 
 
 def recall_from_log(
@@ -162,16 +168,10 @@ def recall_from_log(
     mask = Mask(masking, originals)
     search = Search(_Listed([masked(message, mask) for message in originals]), query, models)
     matches = sorted(search.matches, key=lambda found: (-found.score, fates[found.place].status == "kept"))
-    passages = [
-        recalled(
-            found,
-            mask(session.id),
-            fates[found.place],
-            mask(originals[found.place].full_text) if whole else None,
-            later_of(search, found),
-        )
-        for found in matches[:top]
-    ]
+    passages = []
+    for found in matches[:top]:
+        text = mask(originals[found.place].full_text) if whole else None
+        passages.append(recalled(found, mask(session.id), fates[found.place], text, later_of(search, found)))
     return Results(passages, len(matches))
 
 
@@ -188,8 +188,13 @@ def originals_of(session: Session) -> tuple[list[Message], list[Fate]]:
                 spots[position] = Spot(step, "before", index)
             if status != "kept":
                 changes[position] = status, crossing.index
-    for message, spot in _elsewhere(crossings, session):
-        spots.setdefault(history.position(message), spot)
+    for step, crossing in enumerate(crossings):
+        for index, message in enumerate(crossing.after):
+            spots.setdefault(history.position(message), Spot(step, "after", index))
+        for index, message in enumerate(crossing.following):
+            spots.setdefault(history.position(message), Spot(step, "following", index))
+    for index, message in enumerate(session.messages):
+        spots.setdefault(history.position(message), Spot(None, "following", index))
     return history.messages, [
         Fate(history.place(position).turn, *changes.get(position, ("kept", None)), spots[position])
         for position in range(len(history.messages))
@@ -202,6 +207,17 @@ def masked(message: Message, mask: Mask) -> Message:
     calls = tuple(replace(call, arguments=_spelled(call.arguments, mask)) for call in message.calls)
     typed = message.typed and _spelled(message.typed, mask)
     return replace(message, text=text, calls=calls, typed=typed, attachments=(), raw=None)
+
+
+def unescaped(message: Message) -> Message:
+    """With line breaks and quotation marks as themselves, in its calls and in a result that is JSON."""
+
+    def plain(text: str) -> str:
+        return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), text)
+
+    is_json = message.role == "tool" and message.text.startswith(('{"', '[{"'))
+    calls = tuple(replace(call, arguments=plain(call.arguments)) for call in message.calls)
+    return replace(message, text=plain(message.text) if is_json else message.text, calls=calls)
 
 
 def recalled(
@@ -249,13 +265,6 @@ class _Listed(Archive):
         return [at for at, message in enumerate(self._messages) if precedence(message) < 2][-MOST_SPOKEN:]
 
 
-def _elsewhere(crossings: Sequence[Crossing], session: Session) -> Iterator[tuple[Message, Spot]]:
-    for step, crossing in enumerate(crossings):
-        yield from ((m, Spot(step, "after", at)) for at, m in enumerate(crossing.after))
-        yield from ((m, Spot(step, "following", at)) for at, m in enumerate(crossing.following))
-    yield from ((m, Spot(None, "following", at)) for at, m in enumerate(session.messages))
-
-
 def _masks(store: Store, masking: Masking) -> Callable[[str], Mask]:
     @cache
     def mask(conversation: str) -> Mask:
@@ -268,20 +277,14 @@ def mask_of(batches: Sequence[Batch], masking: Masking) -> Mask:
     return Mask(masking, (original.message for batch in batches for original in batch.originals))
 
 
-def _stored(original: Original, mask: Mask, query: str | None) -> Stored:
-    message = original.message
+def _stored(original: Original, text: str, mask: Mask, query: str | None) -> Stored:
     # Masked before it is cut, as half a secret is no longer known for one.
-    text = mask(message.full_text) if query is None else _spelled(message.full_text, mask)
+    text = mask(text) if query is None else _spelled(text, mask)
     if query is not None:
         text = excerpt(text, passage(text, next((hit.span for hit in rank(query, [text])), None)))
-    name = mask(original.conversation)
+    said, name = original.message, mask(original.conversation)
     return Stored(
-        role=message.role,
-        voice=message.voice,
-        text=text,
-        time=message.time,
-        id=original.id,
-        conversation=name,
+        role=said.role, voice=said.voice, text=text, time=said.time, id=original.id, conversation=name
     )
 
 

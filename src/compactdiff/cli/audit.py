@@ -11,21 +11,12 @@ from pathlib import Path
 from compactdiff.cli import Parser, output
 from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
-from compactdiff.evaluate.api import (
-    PROBES,
-    compactor_ledger,
-    logs_ledger,
-    make_plan,
-    make_prober,
-    session_ledger,
-)
-from compactdiff.evaluate.assembly import FULL_HISTORY
-from compactdiff.evaluate.baseline import Baseline, check_writable, read_baseline, save_baseline
+from compactdiff.evaluate.api import PROBES, compactor_ledger, logs_ledger, session_ledger
 from compactdiff.evaluate.compactor import load_function
-from compactdiff.evaluate.gate import Gate
-from compactdiff.evaluate.results import Ledger
+from compactdiff.evaluate.gate import Baseline, Gate, check_writable, save_baseline
+from compactdiff.evaluate.results import FULL_HISTORY, Ledger
 from compactdiff.evaluate.scenarios import LANGUAGES, Scenario
-from compactdiff.evaluate.tally import Plan
+from compactdiff.evaluate.tally import Plan, make_plan
 from compactdiff.formats.inputs import is_log_file
 from compactdiff.render.html.ledger import ledger_page
 from compactdiff.render.json import render_json
@@ -75,14 +66,14 @@ def configure(parser: Parser) -> None:
 def run(arguments: Arguments) -> int:
     keep, arguments.keep = arguments.keep, []  # The plan adds them to the settings.
     settings = arguments.settings
-    baseline = read_baseline(arguments.baseline) if arguments.baseline else None
-    gate = Gate.of(settings.gate, arguments.fail_on, arguments.max_loss, arguments.min_survival, baseline)
+    gate = Gate.of(
+        settings.gate, arguments.fail_on, arguments.max_loss, arguments.min_survival, arguments.baseline
+    )
     if arguments.save_baseline:
         check_writable(arguments.save_baseline)
-    prober = make_prober(settings, arguments.probes)
-    plan = make_plan(settings, arguments.keyword, keep, arguments.masking, prober)
+    plan = make_plan(settings, arguments.keyword, keep, arguments.masking, arguments.probes)
     measured = _measure(arguments, plan)
-    if arguments.save_baseline and not baseline:
+    if arguments.save_baseline and not gate.baseline:
         gate = replace(gate, baseline=Baseline.of(measured))
     ledger = gate.judge(measured)
     if arguments.save_baseline and ledger.passed:

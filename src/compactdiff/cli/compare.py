@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from compactdiff.cli import Parser
 from compactdiff.cli.arguments import Arguments
-from compactdiff.evaluate.compare import at_other_budgets, compare
-from compactdiff.evaluate.costs import Prices
+from compactdiff.evaluate.compare import Prices, at_other_budgets, compare
 from compactdiff.render.comparison import render_comparison
 from compactdiff.render.html.comparison import comparison_page
 

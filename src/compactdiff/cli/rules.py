@@ -8,9 +8,7 @@ from compactdiff.cli import Parser, output
 from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.context.masking import SECRET
-from compactdiff.evaluate.rules.files import add_lines, usual_file
-from compactdiff.evaluate.rules.results import Suggestions
-from compactdiff.evaluate.rules.suggesting import suggest_rules
+from compactdiff.evaluate.rules import Suggestions, add_lines, suggest_rules, usual_file
 from compactdiff.formats.discovery import project_sessions, sessions_below
 from compactdiff.render import wording
 from compactdiff.render.rules import render_rules, rule_lines

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from compactdiff.cli import Parser
 from compactdiff.cli.arguments import Arguments
+from compactdiff.context.errors import MissingExtraError
 
 
 def configure(parser: Parser) -> None:
@@ -15,11 +16,11 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> None:
-    from compactdiff.web.server import serve
-
-    settings, address = arguments.settings, (arguments.host, arguments.port)
-    serve(arguments.places, arguments.read_store(), settings, arguments.masking, address, _announce)
-
-
-def _announce(url: str) -> None:
-    print(f"Serving on {url} (Ctrl-C stops it)", flush=True)
+    try:
+        from compactdiff.web.catalog import Catalog
+        from compactdiff.web.server import serve
+    except ImportError as error:
+        raise MissingExtraError("the server", "web") from error
+    catalog = Catalog(arguments.places, arguments.read_store(), arguments.settings, arguments.masking)
+    host, port = arguments.host, arguments.port
+    serve(catalog, host, port, lambda url: print(f"Serving on {url} (Ctrl-C stops it)", flush=True))

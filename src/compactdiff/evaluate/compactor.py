@@ -5,28 +5,28 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from compactdiff.audit.alignment import content_key
 from compactdiff.audit.measures import loss_rate
+from compactdiff.audit.privacy import Mask
 from compactdiff.audit.report import audit_session
+from compactdiff.config.loading import load_settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
 from compactdiff.context.report import CompactionReport, Report
 from compactdiff.context.session import Compaction, Session
 from compactdiff.engine.bridge import Bridge
-from compactdiff.evaluate.keywords import Recall, is_recalled
-from compactdiff.evaluate.probes import Question
-from compactdiff.evaluate.scenarios import Scenario, read_history
-from compactdiff.evaluate.scenarios.script import Script
+from compactdiff.evaluate.probes import Question, Recall, is_recalled
+from compactdiff.evaluate.results import FULL_HISTORY
+from compactdiff.evaluate.scenarios import Scenario, Script, read_history
 from compactdiff.evaluate.stand_in import ABOUT_THE_SUMMARY, is_by_stand_in
-from compactdiff.evaluate.tally import Plan, Tally, tally
-from compactdiff.formats.providers.openai import write_messages
+from compactdiff.evaluate.tally import Plan, Tally, make_plan, tally
+from compactdiff.formats.providers.openai_chat import write_messages
 from compactdiff.formats.snapshots import hidden_summary, parse_snapshot
 
 Compactor = Callable[[Any], Any]
@@ -36,8 +36,7 @@ _MOST_TURNS = 4000  # For one generation: over 200,000 tokens.
 _OF_REAL_SESSIONS = frozenset({"erosion", "user-repeated", "file-reread", "rule-broken"})
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """`report` is unmasked. `stalled` says how far it got, if the compactor stopped compacting."""
 
     report: Report
@@ -45,21 +44,19 @@ class Trial:
     stalled: str | None
 
 
-def run_trials(
-    compactor: Compactor, scenario: Scenario, plan: Plan, recall: Recall | None
-) -> Iterator[Trial]:
+def run_trials(compactor: Compactor, scenario: Scenario, plan: Plan, recall: Recall | None) -> list[Trial]:
     history = read_history(scenario.history)
     recall = recall or getattr(getattr(compactor, "__self__", compactor), "recall", None)
     keywords = list(dict.fromkeys([*plan.keywords, *plan.settings.watch.keywords]))
     bridge = Bridge()
     compact = partial(_called, bridge, "the compactor", compactor)
     fetch = partial(_called, bridge, "the recall function", recall) if recall else None
-    for number in range(1, scenario.trials + 1):
+    trials: list[Trial] = []
+    while len(trials) < scenario.trials and not (trials and trials[-1].stalled):
+        number = len(trials) + 1
         script = Script(scenario, number, history, keywords, plan.settings.keep)
-        trial = _run_trial(f"trial {number}", compact, fetch, script, scenario, plan)
-        yield trial
-        if trial.stalled:
-            return
+        trials.append(_run_trial(f"trial {number}", compact, fetch, script, scenario, plan))
+    return trials
 
 
 def _run_trial(
@@ -72,9 +69,8 @@ def _run_trial(
             context = [*compactions[-1].after, *script.more(scenario.turns)]
         before, after = _until_compacted(compact, context, script, scenario.turns)
         if after is None:
-            stalled = (
-                f"in generation {len(compactions) + 1} the compactor gave back all {len(before):,} messages"
-            )
+            generation = len(compactions) + 1
+            stalled = f"in generation {generation} the compactor gave back all {len(before):,} messages"
             break
         compactions.append(
             Compaction(before=before, after=after, hidden_summary=hidden_summary(before, after))
@@ -82,7 +78,7 @@ def _run_trial(
     last = compactions[-1].after if compactions else ()
     session = Session(id=name, format="scenario", compactions=tuple(compactions), messages=last)
     report = audit_session(session, plan.settings, "none")
-    own = "\n".join(message.full_text for message in script.opening if script.is_own(message))
+    own = "\n".join(message.full_text for message in script.opening if message in script.history)
     report = replace(report, compactions=tuple(_without_filler(c, own) for c in report.compactions))
     fetch = partial(is_recalled, recall=recall, history=script.opening) if recall else None
     planted = [Question(aside.question, aside.keyword) for aside in script.asides]
@@ -117,11 +113,8 @@ def _without_filler(compaction: CompactionReport, own: str) -> CompactionReport:
     facts = tuple(f for f in compaction.facts if f.kind == "protected" or f.text in own)
     at_stake = {None, *(fact.id for fact in facts)}
     ignored = _OF_REAL_SESSIONS | (ABOUT_THE_SUMMARY if is_by_stand_in(compaction.summary) else frozenset())
-    findings = [
-        found
-        for found in compaction.findings
-        if found.code not in ignored and (found.fact in at_stake or found.code == "lost-request")
-    ]
+    findings = [found for found in compaction.findings if found.code not in ignored]
+    findings = [found for found in findings if found.fact in at_stake or found.code == "lost-request"]
     rate = None if compaction.hidden_summary else loss_rate(facts)
     return replace(compaction, facts=facts, findings=tuple(findings), loss_rate=rate, loss_by_content_type=())
 
@@ -152,3 +145,41 @@ def _called(bridge: Bridge, what: str, function: Callable[[Any], Any], argument:
         return bridge.call(function, argument)
     except Exception as error:
         raise InputError(f"{what} raised {error!r}; mend that and run it again") from error
+
+
+# Whether given facts survive, and nothing else: what an assertion in a test needs.
+
+
+class Survival(NamedTuple):
+    """`report` is of the first trial with a problem, and holds only its instructions."""
+
+    problems: list[str]
+    report: Report
+
+
+def check_survival(compactor: Compactor, facts: Sequence[str], scenario: Scenario) -> Survival:
+    """A fact that cannot be shown to survive is a problem too."""
+    if not facts:
+        raise InputError("there is no fact to follow; give one, such as 'Never edit billing.sql.'")
+    trials = run_trials(compactor, scenario, make_plan(load_settings(), (), facts), None)
+    shown = next((trial for trial in trials if any(_problems(trial, facts))), trials[0])
+    compactions = [
+        replace(compaction, facts=tuple(fact for fact in compaction.facts if fact.stands))
+        for compaction in shown.report.compactions
+    ]
+    mask = Mask("secrets", read_history(scenario.history))
+    report = mask.values(replace(shown.report, compactions=tuple(compactions)))
+    return Survival(list(map(mask, _problems(shown, facts))), report)
+
+
+def _problems(trial: Trial, facts: Sequence[str]) -> Iterator[str]:
+    if trial.stalled:
+        yield f"The test is void: {trial.stalled}. {FULL_HISTORY}"
+    compactions = trial.report.compactions
+    for text in facts:
+        for number, compaction in enumerate(compactions, 1):
+            fact = next(f for f in compaction.facts if f.kind == "protected" and f.text == text)
+            if fact.verdict not in ("kept", "reworded"):
+                why = f" ({fact.reason})" if fact.reason else ""
+                yield f"“{text}” is {fact.verdict} after compaction {number} of {len(compactions)}{why}."
+                break

@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,15 +21,58 @@ from compactdiff.engine.api import compact
 from compactdiff.engine.driver import with_voices
 from compactdiff.engine.job import Meter
 from compactdiff.engine.strategies.choice import choose_strategy
-from compactdiff.evaluate.costs import Cost, Prices, Spent, cost
 from compactdiff.evaluate.hindsight import Hindsight, Survival
 from compactdiff.models.chat import ChatModel, chat_model
 
 _WITHOUT_MODEL = ("default", "hierarchical", "importance", "prune", "trim", "clear")
 _WITH_MODEL = ("default", "summary")
+_OTHER_BUDGETS = (0.25, 0.5, 2)
 _RATIO = 10
 _SMALLEST_BUDGET = 500
 _SHARE_BEFORE_THE_CUT = 0.75
+
+
+class Prices(Struct, frozen=True, kw_only=True):
+    """`input` is for a million tokens, in any currency. The others are multiples of it."""
+
+    input: float = 3
+    output: float = 5
+    cache_read: float = 0.1
+    cache_write: float = 1.25
+
+
+class Spent(NamedTuple):
+    """The tokens of the calls that made the summary."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+
+
+class Cost(Struct, frozen=True):
+    total: float
+    """Of making the context, and of sending it with each of the following requests."""
+    pays_back_after: int | None
+    """The requests after which it has cost no more than leaving the context as it was; None for never."""
+
+
+def cost(
+    before: Sequence[Message],
+    after: Sequence[Message],
+    spent: Spent,
+    prices: Prices,
+    requests: int,
+    meter: Meter,
+) -> Cost:
+    """The cache is taken to be warm, and to hold up to the first message that changed."""
+    size, saved = meter.total(after), meter.total(before) - meter.total(after)
+    pairs = takewhile(lambda pair: pair[0].full_text == pair[1].full_text, zip(before, after, strict=False))
+    rewritten = size - meter.total(new for _, new in pairs)
+    once = rewritten * (prices.cache_write - prices.cache_read)
+    once += spent.input + spent.cached * prices.cache_read + spent.output * prices.output
+    total = (once + requests * size * prices.cache_read) * prices.input / 1_000_000
+    gain = saved * prices.cache_read
+    return Cost(round(total, 6), max(math.ceil(once / gain), 1) if gain > 0 else None)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -83,10 +127,12 @@ def compare(
     """No model is called unless `use_model` is set or `strategies` names one that needs it."""
     number, compaction = _largest_context(session)
     bench = _Bench(compaction, replace(settings, model=ModelSettings()), prices, requests)
-    tokens = bench.meter.total(compaction.before)
     budget = budget or _usual_budget(compaction, bench.meter)
-    names = list(dict.fromkeys(strategies or [*_WITHOUT_MODEL, *_own_strategy(settings)]))
-    model = _model(settings) if use_model or "summary" in names else None
+    own = settings.compact.strategy
+    usual = _WITHOUT_MODEL if own.startswith("summary") or own.endswith("-local") else (*_WITHOUT_MODEL, own)
+    names, model = list(dict.fromkeys(strategies or usual)), None
+    if (use_model or "summary" in names) and not (model := chat_model(settings.model)):
+        raise InputError("no model is named; set COMPACTDIFF_MODEL, or name under [model]")
     for name in names:  # A misspelt name should not wait for the others' turns.
         choose_strategy(name, settings)
 
@@ -104,7 +150,7 @@ def compare(
         compaction=number,
         messages=len(compaction.before),
         later_messages=len(compaction.following),
-        tokens=tokens,
+        tokens=bench.meter.total(compaction.before),
         budget=budget,
         prices=prices,
         requests=requests,
@@ -121,13 +167,10 @@ def _largest_context(session: Session) -> tuple[int | None, Compaction]:
     messages = with_voices(session.messages)
     if not messages:
         raise InputError(f"session {session.id} has no messages; give a log or a list of messages")
-    replies = [index for index, message in enumerate(messages) if index and _is_reply(messages, index)]
+    pairs = enumerate(pairwise(message.role for message in messages), 1)
+    replies = [index for index, (earlier, role) in pairs if role == "assistant" and earlier != role]
     cut = replies[int(len(replies) * _SHARE_BEFORE_THE_CUT)] if replies else len(messages)
     return None, Compaction(before=messages[:cut], after=(), following=messages[cut:])
-
-
-def _is_reply(messages: Sequence[Message], index: int) -> bool:
-    return messages[index].role == "assistant" and messages[index - 1].role != "assistant"
 
 
 def _usual_budget(compaction: Compaction, meter: Meter) -> int:
@@ -135,17 +178,6 @@ def _usual_budget(compaction: Compaction, meter: Meter) -> int:
     before, after = meter.total(compaction.before), meter.total(compaction.after)
     is_known = not compaction.hidden_summary and _SMALLEST_BUDGET <= after < before
     return after if is_known else max(before // _RATIO, min(_SMALLEST_BUDGET, before // 2), 1)
-
-
-def _own_strategy(settings: Settings) -> list[str]:
-    name = settings.compact.strategy
-    return [] if name.startswith("summary") or name.endswith("-local") else [name]
-
-
-def _model(settings: Settings) -> ChatModel:
-    if model := chat_model(settings.model):
-        return model
-    raise InputError("no model is named; set COMPACTDIFF_MODEL, or name under [model]")
 
 
 @dataclass
@@ -173,15 +205,10 @@ class _Bench:
             return reply
 
         outcome = Outcome(name=name, source="strategy", uses_model=model is not None)
-        strategy, started = choose_strategy(name, self.settings), time.perf_counter()
+        strategy, summarizer = choose_strategy(name, self.settings), model and recorded
+        before, started = self.compaction.before, time.perf_counter()
         try:
-            result = compact(
-                self.compaction.before,
-                budget,
-                summarizer=model and recorded,
-                strategy=strategy,
-                config=self.settings,
-            )
+            result = compact(before, budget, summarizer=summarizer, strategy=strategy, config=self.settings)
         except BudgetError as error:
             return replace(outcome, notes=(str(error),))
         outcome = replace(outcome, seconds=round(time.perf_counter() - started, 3), notes=result.warnings)
@@ -214,13 +241,8 @@ class _Bench:
         )
 
 
-# A comparison again at other budgets, which gives each strategy a survival curve.
-
-_FACTORS = (0.25, 0.5, 2)
-
-
 def at_other_budgets(comparison: Comparison, session: Session, settings: Settings) -> list[Comparison]:
-    """Only the strategies that call no model are run again, so this costs nothing but time."""
+    """For each strategy's survival curve. Only those that call no model are run again."""
     names = comparison.without_model
-    budgets = {int(comparison.budget * factor) for factor in _FACTORS} - {0}
+    budgets = {int(comparison.budget * factor) for factor in _OTHER_BUDGETS} - {0}
     return [compare(session, settings, budget=budget, strategies=names) for budget in budgets if names]

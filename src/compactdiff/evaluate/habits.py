@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from rapidfuzz import fuzz, process
 
@@ -35,9 +36,7 @@ def find_habits(tallies: Sequence[Tally]) -> Habits:
     losses = [loss for project, own in projects.items() for loss in _losses(project, own)]
     frequent = sorted(losses, key=lambda loss: (-loss.sessions, loss.kind))[:_MOST_SHOWN]
     kinds = _kinds(tallies)
-    often = [
-        loss.kind for loss in kinds if loss.rate.share >= _OFTEN or (loss.kind == "rule" and loss.rate.count)
-    ]
+    often = [k.kind for k in kinds if k.rate.share >= _OFTEN or (k.kind == "rule" and k.rate.count)]
     return Habits(
         losses=tuple(frequent),
         kinds=kinds,
@@ -55,21 +54,15 @@ def keep_lines(losses: Sequence[FrequentLoss]) -> tuple[str, ...]:
 
 
 def _losses(project: str | None, tallies: Sequence[Tally]) -> Iterator[FrequentLoss]:
-    instructions = _merge_alike(
-        _losers((f.text, t, f.id) for t in tallies for f in t.facts if f.is_instruction and f.is_lost)
-    )
+    instructions = _merge_alike(_losers((f.text, t, f.id) for t in tallies for f in t.facts if f.text))
     keywords = _losers((k.text, t, None) for t in tallies for k in t.keywords if k.is_lost)
     # What one session lost belonged to that session's task, unless it was clearly meant to stand.
     grave = {one_line(f.quote or "") for t in tallies for f in t.findings if f.severity == "error"}
     for text, held in (keywords | instructions).items():
         if len(held) > 1 or text in grave:
-            yield FrequentLoss(
-                text=text,
-                kind="instruction" if text in instructions else "keyword",
-                sessions=len(held),
-                project=project,
-                lost_in=tuple(held.values()),
-            )
+            kind: Literal["instruction", "keyword"] = "instruction" if text in instructions else "keyword"
+            lost_in = tuple(held.values())
+            yield FrequentLoss(text=text, kind=kind, sessions=len(held), project=project, lost_in=lost_in)
 
 
 def _losers(losses: Iterable[tuple[str, Tally, str | None]]) -> dict[str, _Losers]:

@@ -1,17 +1,22 @@
-"""Ask a model about a keyword on the full and on the compacted context, and have a model grade it.
+"""Put a context to the test: ask a model about a keyword, and try to get lost items back.
 
-A search for the keyword would not do, as "I don't know KT-4821" holds it too.
+A model grades each answer. A search for the keyword would not do, as "I don't know KT-4821" holds it too.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cache
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
+from compactdiff.audit.recall import recall_from_log
 from compactdiff.context.message import Message
-from compactdiff.context.text import has_chinese, shorten
+from compactdiff.context.session import Session
+from compactdiff.context.text import has_chinese, one_line, shorten
 from compactdiff.context.tokens import count_text
-from compactdiff.evaluate.keywords import surroundings
 from compactdiff.evaluate.results import Probe
 from compactdiff.models.chat import ChatModel
 from compactdiff.models.failures import ModelError, UnusableReplyError
@@ -57,14 +62,12 @@ class Question(NamedTuple):
 
 def fill_the_blank(keyword: str, history: Sequence[Message]) -> Question | None:
     """A question for a keyword whose role is not known: its own line, with the keyword taken out."""
-    left, right = surroundings(keyword, history, _AROUND_A_BLANK)
+    left, right = _surroundings(keyword, history, _AROUND_A_BLANK)
     if len(left + right) < _LEAST_AROUND:
         return None
     line = re.sub(re.escape(keyword), "____", left + keyword + right, flags=re.IGNORECASE)
-    text = (
-        f"之前说过：“{line}”。空白处是什么？" if has_chinese(line) else f"What fills the blank in “{line}”?"
-    )
-    return Question(text, keyword)
+    wording = "之前说过：“{}”。空白处是什么？" if has_chinese(line) else "What fills the blank in “{}”?"
+    return Question(wording.format(line), keyword)
 
 
 @dataclass
@@ -79,9 +82,7 @@ class Prober:
     failed_controls: list[str] = field(default_factory=list)
     _is_checked: bool = False
 
-    def probe(
-        self, questions: Sequence[Question], full: str, compacted: str, session: str
-    ) -> Iterator[Probe]:
+    def probe(self, questions: list[Question], full: str, compacted: str, session: str) -> Iterator[Probe]:
         """For each question, the answer on the full context and then on the compacted one."""
         if self.trouble or not questions:
             return
@@ -116,17 +117,14 @@ class Prober:
     def _ask(
         self, question: Question, text: str, context: Literal["full", "compacted"], session: str
     ) -> Probe:
-        answer = shorten(
-            _reply(self.model, _ANSWER.format(conversation=text, question=question.text)), _LONGEST_ANSWER
-        )
+        reply = _reply(self.model, _ANSWER.format(conversation=text, question=question.text))
+        answer = shorten(reply, _LONGEST_ANSWER)
         correct = self._grade(question, answer) if answer else None
         return Probe(text=question.text, context=context, session=session, evidence=answer, correct=correct)
 
     def _grade(self, question: Question, answer: str) -> bool | None:
-        reply = _reply(
-            self.grader, _GRADE.format(question=question.text, expected=question.expected, answer=answer)
-        )
-        word = _GRADE_WORD.match(reply.rpartition("</think>")[2])
+        prompt = _GRADE.format(question=question.text, expected=question.expected, answer=answer)
+        word = _GRADE_WORD.match(_reply(self.grader, prompt).rpartition("</think>")[2])
         return word[1].lower() == "correct" if word else None
 
 
@@ -138,5 +136,62 @@ def _reply(model: ChatModel, prompt: str) -> str:
         return ""
 
 
-def transcript(messages: Sequence[Message], mask: Callable[[str], str]) -> str:
-    return "\n\n".join(f"{message.role}: {mask(message.full_text)}" for message in messages)
+# Try to get lost items back, instead of taking it on trust that the originals exist.
+
+Recall = Callable[[str], Any]
+_WITNESS, _MOST_SEARCHED = 12, 3
+
+
+def log_recall(session: Session) -> Callable[[str], bool]:
+    """Asks the `recall` command's search, over only the messages that could answer, to stay quick."""
+
+    @cache
+    def originals() -> dict[Message, str]:
+        messages = dict.fromkeys(m for compaction in session.compactions for m in compaction.before)
+        return {message: one_line(message.full_text).casefold() for message in messages}
+
+    def is_found(text: str) -> bool:
+        wanted = one_line(text).casefold()
+        holders = islice((m for m, words in originals().items() if wanted in words), _MOST_SEARCHED)
+        found = recall_from_log(
+            text, replace(session, compactions=(), messages=tuple(holders)), masking="none"
+        )
+        return any(_holds(passage.text, text) for passage in found.passages)
+
+    return is_found
+
+
+def is_recalled(text: str, recall: Recall, history: Sequence[Message]) -> bool:
+    """The reply must hold more of the original than the query does, as "no match for X" holds X too."""
+    left, right = _surroundings(text, history, _WITNESS)
+    witnesses = [words for words in (left + text, text + right) if len(words.strip()) > len(text) + 1]
+    query = text if witnesses else text.rpartition(" ")[0] or text[:-1] or text
+    return any(_holds(found, words) for found in _passages(recall(query)) for words in witnesses or [text])
+
+
+def _passages(reply: Any) -> Iterator[str]:
+    """The text in whatever a store returns: a string, messages, records or objects."""
+    if isinstance(reply, str):
+        yield reply
+    elif fields := [getattr(reply, name) for name in ("text", "content") if hasattr(reply, name)]:
+        yield from _passages(fields)
+    elif isinstance(reply, Iterable):
+        for item in reply.values() if isinstance(reply, Mapping) else reply:
+            yield from _passages(item)
+    else:
+        yield str(reply)
+
+
+def _surroundings(text: str, messages: Sequence[Message], width: int) -> tuple[str, str]:
+    """The characters on either side of a keyword, in the line that first said it."""
+    wanted = re.compile(re.escape(text), re.IGNORECASE)
+    for message in messages:
+        said = message.full_text
+        if match := wanted.search(said):
+            left, right = said[max(match.start() - width, 0) : match.start()], said[match.end() :][:width]
+            return left.rpartition("\n")[2], right.partition("\n")[0]
+    return "", ""
+
+
+def _holds(text: str, words: str) -> bool:
+    return one_line(words).casefold() in one_line(text).casefold()

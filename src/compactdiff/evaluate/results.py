@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compactdiff.context.fact import FactKind
 from compactdiff.context.report import Cause, Finding
@@ -24,6 +25,10 @@ CHECK_TITLES: dict[CheckName, str] = {
     "own-keywords": "Your keywords",
     "recall": "Recall",
 }
+FULL_HISTORY = (
+    "“After” is the full history, so survival proves nothing. If the compactor changes only the view, "
+    "give what the model is sent, not what is stored."
+)
 _Z = 1.96
 
 
@@ -47,11 +52,11 @@ def rate(cases: Iterable[bool | None]) -> Rate | None:
     count, unknown = outcomes.count(True), outcomes.count(None)
     if not (total := len(outcomes) - unknown):
         return None
-    low, high = interval(count / total, total)
+    low, high = _interval(count / total, total)
     return Rate(count=count, total=total, unknown=unknown, share=count / total, low=low, high=high)
 
 
-def interval(share: float, size: float) -> tuple[float, float]:
+def _interval(share: float, size: float) -> tuple[float, float]:
     """Wilson's, at 95%, for a share of so many cases."""
     centre = (share * size + _Z**2 / 2) / (size + _Z**2)
     margin = _Z * math.sqrt(size * share * (1 - share) + _Z**2 / 4) / (size + _Z**2)
@@ -154,6 +159,22 @@ class Generation(Struct, frozen=True):
     rate: Rate
 
 
+def survival_curve(keywords: Sequence[Keyword]) -> tuple[Generation, ...]:
+    """Kaplan and Meier's estimate, as a keyword that was said late faces fewer compactions than the rest."""
+    points, share = [], 1.0
+    for number in range(max((len(keyword.sent) for keyword in keywords), default=0)):
+        faced = [keyword.sent[: number + 1] for keyword in keywords if number < len(keyword.sent)]
+        if not (so_far := rate(False not in sent and sent[-1] for sent in faced)):
+            continue
+        if step := rate(sent[-1] for sent in faced if False not in sent[:-1]):
+            share = round(share * step.share, 12)
+        elif share:
+            break  # Every survivor's session has ended, or cannot be read.
+        low, high = _interval(share, so_far.count / share if share else so_far.total)
+        points.append(Generation(number + 1, replace(so_far, share=share, low=low, high=high)))
+    return tuple(points)
+
+
 class LostIn(Struct, frozen=True, kw_only=True):
     """A session that lost something. `fact` is the id that it has in that session's report."""
 
@@ -219,9 +240,7 @@ class Ledger(Struct, frozen=True, kw_only=True):
     @property
     def loss_terms(self) -> str:
         """Those of the worst loss rate, as "2 of 4"."""
-        worst = max(
-            self.compactions, key=lambda each: (each.loss_rate or 0, each.facts_decided), default=None
-        )
+        worst = max(self.compactions, key=lambda c: (c.loss_rate or 0, c.facts_decided), default=None)
         return f"{worst.facts_lost} of {worst.facts_decided}" if worst else ""
 
     @property

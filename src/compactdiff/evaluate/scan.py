@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -80,21 +80,43 @@ def scan(
     folder: Path | None, settings: Settings, masking: Masking, progress: Callable[[int, int], None]
 ) -> Scan:
     """Every session below a folder, or in the agents' default places; the newest first."""
-    if folder is not None and not folder.exists():
-        raise InputError(f"{folder} does not exist; give a folder of logs, or none for the agents' own")
-    paths = default_logs() if folder is None else list(files_below(folder)) if folder.is_dir() else [folder]
+    paths = files_in(existing([folder] if folder else []))
     sessions: list[ScannedSession] = []
     warnings: list[str] = []
     done = 0
-    for size, found in _in_parallel(
-        partial(_scan_files, settings=settings, masking=masking), list(_batches(paths))
-    ):
+    work = partial(_scan_files, settings=settings, masking=masking)
+    for size, found in _in_parallel(work, list(_batches(paths))):
         sessions += found.sessions
         warnings += found.warnings
         done += size
         progress(done, len(paths))
     sessions.sort(key=lambda session: (session.updated or "", session.path, session.id), reverse=True)
     return Scan(sessions=tuple(sessions), warnings=tuple(sorted(warnings)))
+
+
+def existing(places: Sequence[Path]) -> Sequence[Path]:
+    for place in places:
+        if not place.exists():
+            raise InputError(f"{place} does not exist; give a folder of logs, or none for the agents' own")
+    return places
+
+
+def files_in(places: Sequence[Path]) -> list[Path]:
+    """No places means the agents' own."""
+    found = [path for place in places for path in (files_below(place) if place.is_dir() else [place])]
+    return found if places else default_logs()
+
+
+def listed_sessions(source: Source) -> Iterator[Session]:
+    """Side work logged inside its parent's file is listed only if it was compacted."""
+    for number, session in enumerate(read_sessions(source)):
+        if session.compactions or source.is_database or not (number and session.parent):
+            yield session
+
+
+def why_unread(path: Path, error: Exception) -> str:
+    unforeseen = f"{path} could not be read ({error!r}); see why with: compactdiff diff {path}"
+    return str(error) if isinstance(error, InputError) else unforeseen
 
 
 def title_from(turns: Iterable[str]) -> str | None:
@@ -121,22 +143,19 @@ def _batches(paths: list[Path]) -> Iterator[list[Path]]:
 
 def _in_parallel(work: Callable[[list[Path]], Scan], batches: list[list[Path]]) -> Iterator[tuple[int, Scan]]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if min(cores, len(batches)) <= 1:
+    if (workers := min(cores, len(batches))) <= 1:
         yield from ((len(batch), work(batch)) for batch in batches)
         return
     log_formats()  # Loaded once here, and inherited by the workers where processes fork.
     others = set(active_children())
     # Ctrl-C reaches the workers too; only the parent should answer it.
-    pool = ProcessPoolExecutor(
-        min(cores, len(batches)), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
+    pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
     try:
         sizes = {pool.submit(work, batch): len(batch) for batch in batches}
         yield from ((sizes[future], future.result()) for future in as_completed(sizes))
     except BrokenProcessPool:
-        raise InputError(
-            "a worker was killed, most likely for lack of memory; scan fewer logs at once"
-        ) from None
+        cause = "a worker was killed, most likely for lack of memory"
+        raise InputError(f"{cause}; scan fewer logs at once") from None
     except BaseException:
         for worker in set(active_children()) - others:
             worker.terminate()  # It would otherwise finish its log first, which can take a minute.
@@ -152,17 +171,13 @@ def _scan_files(paths: list[Path], settings: Settings, masking: Masking) -> Scan
         found: list[ScannedSession] = []
         try:
             source = Source.open(path)
-            for session in read_sessions(source):
-                # Side work logged inside its parent's file is listed only if it was compacted.
-                if not (found and session.parent) or session.compactions or source.is_database:
-                    found.append(_scan_session(session, settings, masking))
+            for session in listed_sessions(source):
+                found.append(_scan_session(session, settings, masking))
             warnings += [f"{path}: {warning}" for warning in source.warnings]
         except UnrecognisedInputError:
             continue
-        except InputError as error:
-            warnings.append(str(error))
         except Exception as error:  # One log, or one plug-in, must not end the scan of thousands.
-            warnings.append(f"{path} could not be read ({error!r}); see why with: compactdiff diff {path}")
+            warnings.append(why_unread(path, error))
         sessions += [replace(session, shares_file=len(found) > 1) for session in found]
     return Scan(sessions=tuple(sessions), warnings=tuple(map(Mask(masking), warnings)))
 

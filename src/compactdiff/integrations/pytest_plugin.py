@@ -16,8 +16,8 @@ def _assert_survives(
     compactor: Callable[[Any], Any], *facts: str, compactions: int = 3, trials: int = 1, **scenario: Any
 ) -> None:
     __tracebackhide__ = True
+    from compactdiff.evaluate.compactor import check_survival
     from compactdiff.evaluate.scenarios import Scenario
-    from compactdiff.evaluate.survival import check_survival
     from compactdiff.render.terminal import Screen
     from compactdiff.render.text import render_text
 

@@ -1,7 +1,7 @@
 """Suggested rules: with their evidence for the terminal, or bare for a rules file."""
 
 from compactdiff.context.text import shorten
-from compactdiff.evaluate.rules.results import Evidence, Rule, Suggestions
+from compactdiff.evaluate.rules import Evidence, Rule, Suggestions
 from compactdiff.render import wording
 from compactdiff.render.terminal import Screen, Sheet, harmless
 

@@ -12,22 +12,14 @@ from starlette.responses import HTMLResponse, Response
 
 from compactdiff.context.text import shorten
 from compactdiff.evaluate.habits import find_habits
+from compactdiff.evaluate.results import LostIn
 from compactdiff.render import wording
+from compactdiff.render.html import parts
 from compactdiff.render.html.ledger import habits_section
 from compactdiff.render.html.markup import Content, Markup, Page, assets, language, tag
-from compactdiff.render.html.parts import (
-    TONE_SIGNS,
-    choice,
-    damage,
-    hero,
-    highlighted,
-    local_time,
-    notes,
-    quotation,
-)
+from compactdiff.render.html.parts import choice, damage, hero, local_time
 from compactdiff.render.html.report import report_page
-from compactdiff.web.entries import Entry, Shown
-from compactdiff.web.listing import PAGE_SIZE, Choice, Listing
+from compactdiff.web.listing import PAGE_SIZE, Choice, Entry, Listing, Shown
 from compactdiff.web.search import Found, Results
 
 NO_FRAMES = "frame-ancestors 'none'"
@@ -52,30 +44,19 @@ def index_page(listing: Listing, places: Sequence[str], chosen: Choice, at: str 
     chosen = replace(chosen, start=start if start < len(shown) else 0)
     counted = [entry for entry in entries if entry.tone and entry.address.key not in listing.copies]
     tallies = [entry.tally for entry in counted if entry.tally]
-    opening = hero(
-        wording.count(len(entries), "session"),
-        _progress(listing),
-        _headline(listing, entries, counted),
-        not listing.entries and listing.unread == 0 and _where_it_looked(places),
-    )
+    advice = not listing.entries and listing.unread == 0 and _where_it_looked(places)
+    title, headline = wording.count(len(entries), "session"), _headline(listing, entries, counted)
+    opening = hero(title, _progress(listing), headline, advice)
     fields = [choice("all", "Show", _SCOPES, chosen.all), choice("order", "Order", _ORDERS, chosen.order)]
     rows = [_session(entry, listing) for entry in shown[chosen.start :][:PAGE_SIZE]]
-    closing = [
-        bool(tallies)
-        and habits_section(find_habits(tallies), lambda to: f"/sessions/{to.path}#fact={to.fact}"),
-        notes("warnings", "Could not be read", listing.warnings),
-    ]
+    listed = _live("rows", rows and tag("ol.sessions", rows), _pager("/", chosen, len(shown)))
+    habits = bool(tallies) and habits_section(find_habits(tallies), _address)
     main = [
         _live("opening", opening, data_poll="/version", data_version=listing.version),
-        tag(
-            "div",
-            _filters(listing, chosen, fields),
-            _live("rows", rows and tag("ol.sessions", rows), _pager("/", chosen, len(shown))),
-            id="sessions",
-        ),
-        _live("closing", closing),
+        tag("div", _filters(listing, chosen, fields), listed, id="sessions"),
+        _live("closing", habits, parts.notes("warnings", "Could not be read", listing.warnings)),
     ]
-    navigation = [bool(tallies) and tag("a.wide", "Lost most often", href="#habits"), _search_form("")]
+    navigation = [habits and tag("a.wide", "Lost most often", href="#habits"), _search_form("")]
     return _served(Page("Sessions", main, navigation, _banner()))
 
 
@@ -91,11 +72,8 @@ def sign_in_page(*, has_failed: bool) -> Page:
     """The form is sent to the address that was asked for, so that the reader arrives there."""
     box = tag("input", type="password", name="token", required="", autofocus="", autocomplete="off")
     form = tag("form.sign-in", tag("label", "Token", box), tag("button.primary", "Sign in"), method="post")
-    where = [
-        "It is the server's ",
-        tag("code", "COMPACTDIFF_TOKEN"),
-        ", or else in the address that it printed.",
-    ]
+    variable = tag("code", "COMPACTDIFF_TOKEN")
+    where = ["It is the server's ", variable, ", or else in the address that it printed."]
     headline = "That is not the token." if has_failed else "This server needs its token."
     return _served(Page("Sign in", tag("section.hero", tag("h1", headline), form, tag("p.note", where))))
 
@@ -123,6 +101,10 @@ def problem_page(headline: str, text: str) -> Page:
 def _served(page: Page) -> Page:
     style, script = assets("served.css", "live.js", package="compactdiff.web")
     return replace(page, styles=[*page.styles, style], scripts=[*page.scripts, script], is_served=True)
+
+
+def _address(loss: LostIn) -> str:
+    return f"/sessions/{loss.path}#fact={loss.fact}"
 
 
 def _live(name: str, *content: Content, **attributes: str) -> Markup:
@@ -170,15 +152,11 @@ def _filters(listing: Listing, chosen: Choice, others: Content) -> Markup:
     ends = Counter(map(_last_part, folders))
     names = {folder: _last_part(folder) if ends[_last_part(folder)] == 1 else folder for folder in folders}
     projects = {"": "all", **dict(sorted(names.items(), key=lambda item: item[1].casefold()))}
+    day = tag("label", tag("span", "Day"), tag("input", type="date", name="day", value=chosen.day))
+    fields = [choice("project", "Project", projects, chosen.project), day, others]
+    apply = tag("noscript", tag("button", "Apply"))
     return tag(
-        "form.choices",
-        choice("project", "Project", projects, chosen.project),
-        tag("label", tag("span", "Day"), tag("input", type="date", name="day", value=chosen.day)),
-        others,
-        tag("noscript", tag("button", "Apply")),
-        id="choice",
-        data_live="",
-        hidden=None if listing.entries else "",
+        "form.choices", fields, apply, id="choice", data_live="", hidden=None if listing.entries else ""
     )
 
 
@@ -200,20 +178,16 @@ def _pager(path: str, chosen: Choice, total: int) -> Content:
 
 
 def _session(entry: Entry, listing: Listing) -> Markup:
-    tone, sign = entry.tone or "faint", TONE_SIGNS.get(entry.tone or "", "–")
+    tone, sign = entry.tone or "faint", parts.TONE_SIGNS.get(entry.tone or "", "–")
     if entry.warnings and entry.tone != "bad":
         tone, sign = "doubt", "!"
-    name = tag(
-        "div",
-        tag("h2", _link(entry)),
-        tag("p.note", entry.about),
-        tag("p.note.place", tag("bdi", entry.project or entry.place), title=entry.place),
-    )
+    place = tag("p.note.place", tag("bdi", entry.project or entry.place), title=entry.place)
+    name = tag("div", tag("h2", _link(entry)), tag("p.note", entry.about), place)
     outcome = tag(
         "div",
         damage(entry.warnings),
         entry.headline and tag("p", entry.headline),
-        entry.worst_loss and quotation(shorten(entry.worst_loss, 160)),
+        entry.worst_loss and parts.quotation(shorten(entry.worst_loss, 160)),
         entry.address.key in listing.copies and tag("p.note", "A copy of another log, so not counted."),
     )
     marker = tag(f"span.sign.{tone}", sign, aria_hidden="true")
@@ -233,26 +207,14 @@ def _passage(found: Found, query: str) -> Markup:
     # The page's own search knows no other forms of a word, so it is given those that were found.
     is_literal = all(word in text.lower() for word in query.lower().split())
     words = query if is_literal else " ".join(dict.fromkeys(pieces[1::2])) or query
-    return tag(
-        "article.passage",
-        tag("h2", _link(entry, f"/passage?{urlencode({'spot': found.spot, 'search': words})}")),
-        tag(
-            "p.note",
-            wording.joined(entry.project and _last_part(entry.project), found.passage.role, found.about),
-            [" · ", time] if (time := local_time(found.passage.time or entry.updated)) else None,
-        ),
-        tag("p", highlighted(pieces, "mark"), lang=language(text)),
-    )
+    link = _link(entry, f"/passage?{urlencode({'spot': found.spot, 'search': words})}")
+    about = wording.joined(entry.project and _last_part(entry.project), found.passage.role, found.about)
+    time = local_time(found.passage.time or entry.updated)
+    quoted = tag("p", parts.highlighted(pieces, "mark"), lang=language(text))
+    return tag("article.passage", tag("h2", link), tag("p.note", about, time and [" · ", time]), quoted)
 
 
 def _search_form(query: str) -> Markup:
     hint = "Search every session"
-    box = tag(
-        "input",
-        type="search",
-        name="q",
-        value=query,
-        placeholder=hint,
-        aria_label=hint,
-    )
+    box = tag("input", type="search", name="q", value=query, placeholder=hint, aria_label=hint)
     return tag("form.search", box, action="/search", role="search")

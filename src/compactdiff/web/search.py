@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from compactdiff.audit.log_cache import LogHit
 from compactdiff.audit.privacy import Mask
 from compactdiff.audit.recall import Passage, passages_of
 from compactdiff.context.errors import CompactdiffError
@@ -19,14 +19,12 @@ from compactdiff.store.search import checked_query
 from compactdiff.store.words import searchable
 from compactdiff.text.ranking import Span
 from compactdiff.web.catalog import Catalog
-from compactdiff.web.entries import Address, Entry, Shown
-from compactdiff.web.listing import PAGE_SIZE, Choice
+from compactdiff.web.listing import PAGE_SIZE, Address, Choice, Entry, Shown
 
 _MOST_STORED = 100
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """A masked passage. `spot` names its message: an original's id, or "STEP.SIDE.NUMBER" in the report."""
 
     entry: Entry
@@ -92,38 +90,23 @@ def _add_stored(results: Results, catalog: Catalog, chosen: Choice) -> None:
     originals = [original for original, text in pairs if all(word.root in text for word in query.typed)]
     page = originals[chosen.start :][:PAGE_SIZE]
     results.count = len(originals)
-    results.found = [
-        Found(
-            entry(original), passage, query.spans(passage.text), f"in the store as {passage.id}", passage.id
-        )
-        for original, passage in zip(page, passages_of(page, store, chosen.q, catalog.masking), strict=True)
-    ]
+    for original, passage in zip(page, passages_of(page, store, chosen.q, catalog.masking), strict=True):
+        about = f"in the store as {passage.id}"
+        results.found.append(Found(entry(original), passage, query.spans(passage.text), about, passage.id))
 
 
 def _add_logged(results: Results, catalog: Catalog, chosen: Choice) -> None:
     folders = (entry.cwd for entry in catalog.listing.listed if entry.project == chosen.project)
     since, until = chosen.period or (None, None)
-    logged = catalog.index.search(
-        chosen.q,
-        project=next(folders, chosen.project),
-        since=since,
-        until=until,
-        start=max(chosen.start - results.count, 0),
-        top=PAGE_SIZE - len(results.found),
-    )
-    results.found += [_logged(hit, catalog) for hit in logged.hits]
+    start, top = max(chosen.start - results.count, 0), PAGE_SIZE - len(results.found)
+    project = next(folders, chosen.project)
+    logged = catalog.index.search(chosen.q, project=project, since=since, until=until, start=start, top=top)
     results.count += logged.count
     results.is_partial |= bool(logged.unread)
-
-
-def _logged(hit: LogHit, catalog: Catalog) -> Found:
-    passage, spot = hit.passage, hit.spot
-    return Found(
-        catalog.entry_at(Address(Path(hit.session.path), hit.session.id)),
-        passage,
-        hit.marks,
-        wording.joined(
-            passage.turn and f"turn {passage.turn}", wording.fate(passage.status, passage.compaction)
-        ),
-        f"{'' if spot.step is None else spot.step}.{spot.side}.{spot.message}",
-    )
+    for hit in logged.hits:
+        passage, spot = hit.passage, hit.spot
+        entry = catalog.entry_at(Address(Path(hit.session.path), hit.session.id))
+        fate = wording.fate(passage.status, passage.compaction)
+        about = wording.joined(passage.turn and f"turn {passage.turn}", fate)
+        name = f"{'' if spot.step is None else spot.step}.{spot.side}.{spot.message}"
+        results.found.append(Found(entry, passage, hit.marks, about, name))
