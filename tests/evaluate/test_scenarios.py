@@ -47,7 +47,7 @@ def test_many_keywords_still_have_a_role_each():
 def test_planting_leaves_a_history_whole_and_valid():
     history = read_history(SAMPLE)
     script = Script(Scenario(), 1, history, keep=["Ship on Tuesdays only."])
-    assert [message for message in script.opening if script.is_own(message)] == list(history)
+    assert [message for message in script.opening if message in script.history] == list(history)
     assert len(script.opening) == len(history) + 2 * 9
     assert not list(broken_pairs(script.opening))
 

@@ -10,7 +10,7 @@ import pytest
 from mock_model import MockModel
 from msgspec.structs import replace
 from page_browser import SAMPLE
-from sample_session import sample_log
+from sample_session import Log, sample_log
 
 from compactdiff import compact, diff
 from compactdiff.audit.report import audit_session
@@ -207,6 +207,21 @@ def test_search_does_not_say_nothing_while_logs_are_unread(catalog, folder):
     assert headline("truncated") == "0 passages so far"
     catalog.refresh_index()
     assert (headline("truncated"), headline("zebra")) == ("1 passage", "Nothing")
+
+
+def test_search_shows_a_tool_call_without_the_escapes_of_json(catalog, folder):
+    content, prose = 'print("wombat")\npassword = "hunter2hunter2"', r"Split the wombat at \n."
+    log = Log()
+    log.user(prose)
+    log.tool("Write", "Done.", content=content)
+    write_jsonl(folder / "a.jsonl", log.records)
+    stored = load_session(tool_step("c", "write", "Done.", content=content), [user("Hi.")])
+    catalog.store.save("chat", stored.compactions[0].before)
+    catalog.refresh()
+    catalog.refresh_index()
+    texts = [found.passage.text for found in search(catalog, Choice(q="wombat")).found]
+    assert len(texts) == 3 and prose in texts
+    assert sum('print("wombat")\npassword = "[secret]"' in text for text in texts) == 2
 
 
 def test_every_hit_leads_to_its_own_message_across_pages_of_results(catalog, folder, tmp_path):
