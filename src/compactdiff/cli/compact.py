@@ -15,8 +15,8 @@ from compactdiff.engine.preview import preview
 from compactdiff.engine.strategies.choice import choose_strategy
 from compactdiff.formats.inputs import is_log
 from compactdiff.formats.logs import read_sessions
-from compactdiff.formats.providers.detection import is_message
-from compactdiff.formats.providers.openai_chat import write_messages
+from compactdiff.formats.providers.envelope import is_message
+from compactdiff.formats.providers.openai import write_messages
 from compactdiff.formats.snapshots import Snapshot, parse_snapshot, read_snapshot
 from compactdiff.formats.source import Source
 from compactdiff.formats.writing import write_whole

@@ -6,6 +6,7 @@ from typing import get_args
 
 from compactdiff.cli import Parser, curated, output
 from compactdiff.cli.arguments import Arguments
+from compactdiff.curate.content.base import HtmlMode
 from compactdiff.curate.filtering import filter_text
 from compactdiff.formats.decoding import read_stream
 

@@ -3,7 +3,7 @@
 from compactdiff.audit.sides import side_of
 from compactdiff.cli import Parser, output
 from compactdiff.cli.arguments import Arguments
-from compactdiff.formats.providers.openai_chat import write_messages
+from compactdiff.formats.providers.openai import write_messages
 from compactdiff.render.json import render_json
 from compactdiff.render.messages import render_messages
 

@@ -26,7 +26,7 @@ from compactdiff.evaluate.results import FULL_HISTORY
 from compactdiff.evaluate.scenarios import Scenario, Script, read_history
 from compactdiff.evaluate.stand_in import ABOUT_THE_SUMMARY, is_by_stand_in
 from compactdiff.evaluate.tally import Plan, Tally, make_plan, tally
-from compactdiff.formats.providers.openai_chat import write_messages
+from compactdiff.formats.providers.openai import write_messages
 from compactdiff.formats.snapshots import hidden_summary, parse_snapshot
 
 Compactor = Callable[[Any], Any]
