@@ -29,7 +29,7 @@ class _AgentsOrLog(tuple[str, ...]):
 def configure(parser: Parser) -> None:
     parser.add_argument("action", choices=("install", "uninstall", "preview"))
     log = "for preview, a log (default: the newest compacted session of this folder)"
-    parser.value("agent", "AGENT|LOG", f"{', '.join(NAMES)}; {log}", nargs="?", choices=_AgentsOrLog(NAMES))
+    parser.value("agent", "AGENT|LOG", f"{_NAMES}; {log}", nargs="?", choices=_AgentsOrLog(AGENTS))
     mode = "add to the agent's summary, or write it in its place (default: as installed, else amend)"
     parser.value("--mode", None, mode, choices=MODES)
     parser.flag("--project", "for this folder only (default: everywhere)")

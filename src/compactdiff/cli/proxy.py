@@ -67,8 +67,7 @@ def read_options(arguments: Arguments, level: int) -> "Options":
 
 
 def run(arguments: Arguments) -> None:
-    from compactdiff.proxy.app import TOKEN_HEADER
-    from compactdiff.proxy.server import running
+    from compactdiff.proxy.server import TOKEN_HEADER, running
 
     chosen, given = read_options(arguments, logging.INFO), os.environ.get("COMPACTDIFF_TOKEN")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
