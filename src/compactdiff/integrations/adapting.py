@@ -4,7 +4,7 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from functools import cache, partial
-from typing import Any, ClassVar, TypeVar, Unpack, cast
+from typing import Any, ClassVar, NamedTuple, TypeVar, Unpack
 
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
@@ -20,8 +20,15 @@ from compactdiff.integrations.protecting import (
 from compactdiff.integrations.watching import Watch, WatchOptions
 
 _Value = TypeVar("_Value")
-_Read = Callable[[], tuple[Any, Any]]
-"""Gives the request, and the history that it was made from or None."""
+
+
+class Seen(NamedTuple):
+    """A request as `Watch.sent` takes it."""
+
+    request: Any
+    history: Any
+    conversation: str | None
+    model: str | None = None
 
 
 class Layer(Keyed):
@@ -39,8 +46,11 @@ class Layer(Keyed):
         return later() if is_async else send(self._to_send(step, request))
 
     def _to_send(self, step: Any, request: Any) -> Any:
-        """All that a layer needs which only looks at the request, or rewrites it."""
         return request
+
+    def _read(self, step: Any, request: Any) -> Seen:
+        """All that a framework must give for watching and for putting back."""
+        raise NotImplementedError
 
 
 def through(layers: Iterable[Layer], step: Any, is_async: bool, send: Any, request: Any) -> Any:
@@ -49,17 +59,7 @@ def through(layers: Iterable[Layer], step: Any, is_async: bool, send: Any, reque
     return send(request)
 
 
-class Observer(Layer):
-    """It leaves a framework's own compaction in place."""
-
-    @abstractmethod
-    def _observe(
-        self, view: _Value, read: _Read, conversation: str | None, model: str | None = None
-    ) -> _Value:
-        """What to send in place of `view`."""
-
-
-class BaseWatcher(Observer):
+class BaseWatcher(Layer):
     _depth = 2
 
     def __init__(self, *, conversation: str | None = None, **options: Unpack[WatchOptions]) -> None:
@@ -75,32 +75,28 @@ class BaseWatcher(Observer):
         """All compactions of a conversation; by default of the named one, or the one that compacted last."""
         return self._watch.report(conversation or self._conversation)
 
-    def _observe(
-        self, view: _Value, read: _Read, conversation: str | None, model: str | None = None
-    ) -> _Value:
-        readings = None
+    def _to_send(self, step: Any, request: Any) -> Any:
+        seen = None
         with self._watch.faults.contained("watching"):
-            readings = read()
-        if readings:  # Not contained, since a loss may be meant to raise.
-            self._watch.sent(readings[0], conversation, history=readings[1], model=model)
-        return view
+            seen = self._read(step, request)
+        if seen:  # Not contained, since a loss may be meant to raise.
+            self._watch.sent(seen.request, seen.conversation, history=seen.history, model=seen.model)
+        return request
 
 
-class BasePutBackMiddleware(Observer):
+class BasePutBackMiddleware(Layer):
     _depth = 1
 
     def __init__(self, *, conversation: str | None = None, **options: Unpack[RestorerOptions]) -> None:
         self._given_key = conversation
         self._restorer = Restorer(**options)
 
-    def _observe(
-        self, view: _Value, read: _Read, conversation: str | None, model: str | None = None
-    ) -> _Value:
+    def _to_send(self, step: Any, request: Any) -> Any:
         with self._restorer.faults.contained("putting back what was lost"):
-            request, history = read()
-            if reminder := self._restorer.reminder(request, conversation, history=history):
-                return cast(_Value, self._with_reminder(view, reminder))
-        return view
+            seen = self._read(step, request)
+            if reminder := self._restorer.reminder(seen.request, seen.conversation, history=seen.history):
+                return self._with_reminder(request, reminder)
+        return request
 
     def _with_reminder(self, view: Any, reminder: str) -> Any:
         return with_reminder(view, reminder)

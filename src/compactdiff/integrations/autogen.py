@@ -30,8 +30,9 @@ from compactdiff.integrations.adapting import (
     BaseCompactionMiddleware,
     BasePutBackMiddleware,
     BaseWatcher,
+    Layer,
     ObjectProvider,
-    Observer,
+    Seen,
     started,
 )
 from compactdiff.integrations.protecting import CompactorOptions, RestorerOptions, infer_window
@@ -46,7 +47,7 @@ _FRAMEWORK = "System"
 """The source of the note with which HeadAndTailChatCompletionContext counts what it skipped."""
 
 
-class _Wrapper(Observer, ChatCompletionContext):
+class _Wrapper(Layer, ChatCompletionContext):
     """It sees both all that a model context was given and what that gives the model."""
 
     def __init__(self, context: ChatCompletionContext, conversation: str | None) -> None:
@@ -61,12 +62,12 @@ class _Wrapper(Observer, ChatCompletionContext):
 
     async def get_messages(self) -> list[LLMMessage]:
         history, view = list(await self._whole_history()), await self._context.get_messages()
+        return cast(list[LLMMessage], await asyncio.to_thread(self._to_send, history, view))
 
-        def read() -> tuple[Reading, Reading]:
-            request = Reading.of(AUTOGEN.skim(view))
-            return request, request if view == history else Reading.of(AUTOGEN.skim(history))
-
-        return await asyncio.to_thread(self._observe, view, read, self._conversation or self._name)
+    def _read(self, history: list[LLMMessage], view: list[LLMMessage]) -> Seen:
+        request = Reading.of(AUTOGEN.skim(view))
+        whole = request if view == history else Reading.of(AUTOGEN.skim(history))
+        return Seen(request, whole, self._conversation or self._name)
 
     async def add_message(self, message: LLMMessage) -> None:
         (await self._whole_history()).append(message)

@@ -193,31 +193,31 @@ class Watcher(BaseWatcher, _Layer):
             items = {key: list(body[key]) for key in ("messages", "input") if isinstance(body.get(key), list)}
             return partial(self._served, exchange, body | items)  # The caller may add to its list meanwhile.
         reading = None
-        with self._watch.faults.contained("watching"):
-            reading = read_request(body)
+        if exchange.api == "responses" and body.get("store") is not False:
+            with self._watch.faults.contained("watching"):
+                reading = read_request(body)
         call = self._watch.sent(reading or body, self._name(exchange), model=body.get("model"))
-        if not reading or exchange.api != "responses" or body.get("store") is False:
-            return call.replied
 
         def replied(response: Body) -> None:
             call.replied(response)
-            with self._watch.faults.contained("watching"):
-                self._hold(exchange, response, reading.items)
+            if reading:
+                with self._watch.faults.contained("watching"):
+                    self._hold(exchange, response, reading.items)
 
         return replied
 
     def _served(self, exchange: Exchange, body: Body, response: Body) -> None:
-        steps: list[tuple[Reading, Reading]] = []
+        steps: list[tuple[Any, Reading | None]] = []
         with self._watch.faults.contained("watching"):
             steps = self._steps(exchange, body, response)
         for after, before in steps:
             self._watch.sent(after, self._name(exchange), history=before, model=body.get("model"))
 
-    def _steps(self, exchange: Exchange, body: Body, response: Body) -> list[tuple[Reading, Reading]]:
+    def _steps(self, exchange: Exchange, body: Body, response: Body) -> list[tuple[Any, Reading | None]]:
         """Each context that the server made, with the one that it was made from."""
         is_held = exchange.api == "responses" or exchange.is_held_by_server(body)
         if exchange.api == "anthropic" and not is_held and _is_untouched(body, response):
-            return [(reading := read_request(body), reading)]  # This parses no message.
+            return [(body, None)]  # As any other request, which takes no parsing.
         messages = parse_snapshot(body).messages if body.get("messages") or body.get("input") else ()
         system = [message for message in messages if message.role == "system"]
         history = [*system, *_from_last_summary([*self._earlier(exchange, body), *messages])]

@@ -26,6 +26,7 @@ from compactdiff.integrations.adapting import (
     BasePutBackMiddleware,
     BaseWatcher,
     Layer,
+    Seen,
     extend,
     through,
 )
@@ -97,6 +98,9 @@ class _Layer(Layer):
     def _name(self, step: Step) -> str:
         return str(step.llm.compactdiff_owner.conversation(self._conversation))
 
+    def _read(self, step: Step, messages: Messages) -> Seen:
+        return Seen(messages, step.summary and step.summary.before, self._name(step), step.llm.model)
+
 
 class Watcher(BaseWatcher, _Layer):
     """Audits each summary of an agent's messages: `Watcher().attach(agent)`. Agents may share one.
@@ -109,12 +113,10 @@ class Watcher(BaseWatcher, _Layer):
         """All compactions of one of `conversations`; by default, of the one that compacted last."""
         return self._watch.report(conversation)
 
-    def _to_send(self, step: Step, messages: Messages) -> Messages:
-        conversation, summary = self._name(step), step.summary
-        for request, reply in summary.calls if summary else ():
-            self._watch.summarising(request, conversation).replied(reply)
-        self._watch.sent(messages, conversation, history=summary and summary.before, model=step.llm.model)
-        return messages
+    def _read(self, step: Step, messages: Messages) -> Seen:
+        for request, reply in step.summary.calls if step.summary else ():
+            self._watch.summarising(request, self._name(step)).replied(reply)
+        return super()._read(step, messages)
 
 
 class PutBackMiddleware(BasePutBackMiddleware, _Layer):
@@ -122,10 +124,6 @@ class PutBackMiddleware(BasePutBackMiddleware, _Layer):
 
     It takes `budget`, `keep`, `store`, `config` and `conversation`.
     """
-
-    def _to_send(self, step: Step, messages: Messages) -> Any:
-        history = step.summary and step.summary.before
-        return self._restorer.restore(messages, self._name(step), history=history)
 
 
 class CompactionMiddleware(BaseCompactionMiddleware, _Layer):

@@ -23,6 +23,9 @@ _ENDINGS: dict[str, Api] = {
     ":streamGenerateContent": "gemini",
 }
 _SUMMARY_TOKENS = 4_096
+BEFORE_OUTPUT = ("response.created", "response.queued", "response.in_progress")
+FAILURES = ("error", "response.failed")
+"""Events of the Responses API, which tells of an overflow only after its stream has begun."""
 
 
 def api_of(path: str) -> Api | None:

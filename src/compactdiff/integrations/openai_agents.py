@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar, Unpack, cast
 
 from agents import (
@@ -30,9 +30,11 @@ from compactdiff.integrations.adapting import (
     BaseCompactionMiddleware,
     BasePutBackMiddleware,
     BaseWatcher,
-    Observer,
+    Layer,
+    Seen,
     started,
 )
+from compactdiff.integrations.exchange import BEFORE_OUTPUT, FAILURES
 from compactdiff.integrations.protecting import RestorerOptions, with_reminder
 from compactdiff.integrations.watching import Reading, WatchOptions, new_name, read_request
 from compactdiff.integrations.watching.recent import Recent
@@ -50,8 +52,6 @@ _ARGUMENTS = list(inspect.signature(Model.get_response).parameters)[1:]
 _HELD_BY_SERVER = ("previous_response_id", "conversation_id")
 _OF_A_TOOL = ("name", "description", "params_json_schema")
 _OF_A_HANDOFF = ("tool_name", "tool_description", "input_json_schema")
-_PREAMBLE = ("response.created", "response.queued", "response.in_progress", "response.failed", "error")
-"""The Responses API tells of an overflow only after the stream has begun."""
 
 
 def _name(conversation: str | None, session: Session | None) -> str | None:
@@ -63,7 +63,7 @@ def _only_adds_reminders(request: Reading, history: Reading) -> bool:
     return request.size > history.size and list(others) == history.items
 
 
-class _Wrapper(Observer):
+class _Wrapper(Layer):
     """A filter round the user's own. Unlike run hooks, a filter also reaches an agent used as a tool."""
 
     def __init__(self, filter: _Filter | None, session: Session | None, faults: Faults) -> None:
@@ -81,12 +81,12 @@ class _Wrapper(Observer):
                 history = await self._with_withheld(history, self._session)
         view: Any = self._filter(data) if self._filter else data.model_data
         view = await view if inspect.isawaitable(view) else view
-        if not isinstance(view, ModelInputData):  # The SDK has its own words for that.
-            return cast(ModelInputData, view)
-        return await asyncio.to_thread(self._observe, view, partial(self._read, view, history), conversation)
+        if isinstance(view, ModelInputData):  # The SDK has its own words for anything else.
+            view = await asyncio.to_thread(self._to_send, Seen(None, history, conversation), view)
+        return cast(ModelInputData, view)
 
-    def _read(self, view: ModelInputData, history: Reading | None) -> tuple[Reading, Reading | None]:
-        return read_request(view.input, view.instructions), history
+    def _read(self, before: Seen, view: ModelInputData) -> Seen:
+        return before._replace(request=read_request(view.input, view.instructions))
 
     def _conversation_of(self, agent: Agent[Any]) -> str | None:
         """A handoff goes on with the conversation. An agent that none leads to runs as a tool."""
@@ -134,10 +134,11 @@ class Watcher(BaseWatcher, _Wrapper):
         BaseWatcher.__init__(self, conversation=_name(conversation, session), **options)
         _Wrapper.__init__(self, filter, session, self._watch.faults)
 
-    def _read(self, view: ModelInputData, history: Reading | None) -> tuple[Reading, Reading | None]:
-        request, _ = super()._read(view, history)
-        # A session that was rewritten shows only against the last request.
-        return request, request if history and _only_adds_reminders(request, history) else history
+    def _read(self, before: Seen, view: ModelInputData) -> Seen:
+        seen = super()._read(before, view)
+        if seen.history and _only_adds_reminders(seen.request, seen.history):
+            return seen._replace(history=seen.request)  # A rewritten session shows against the last request.
+        return seen
 
 
 class PutBackMiddleware(BasePutBackMiddleware, _Wrapper):
@@ -247,7 +248,8 @@ class _CompactingModel(Model):
 
     async def stream_response(self, *given: Any, **named: Any) -> AsyncIterator[Any]:
         def send(request: dict[str, Any]) -> Awaitable[AsyncIterator[Any]]:
-            return started(self.wrapped.stream_response(**request), lambda event: event.type in _PREAMBLE)
+            stream = self.wrapped.stream_response(**request)
+            return started(stream, lambda event: event.type in BEFORE_OUTPUT + FAILURES)
 
         compactor, events = await self._call(send, given, named)
         try:

@@ -38,7 +38,7 @@ from compactdiff.integrations.adapting import (
     BaseWatcher,
     Layer,
     ObjectProvider,
-    Observer,
+    Seen,
 )
 from compactdiff.integrations.watching import Reading, new_name
 
@@ -118,7 +118,7 @@ class _Model(WrapperModel):
             self._capability._streamed(call, stream)
 
 
-class _Step(Observer, _Capability):
+class _Step(_Capability):
     """It also sees each step's history, before any hook has changed it."""
 
     _history: Sequence[ModelMessage] = ()
@@ -130,24 +130,20 @@ class _Step(Observer, _Capability):
         response: ModelResponse = await handler(request_context)
         return response
 
-    def _to_send(self, call: _Call, messages: _Messages) -> _Messages:
-        return self.to_send(messages, call.model, call.parameters)
+    def to_send(self, messages: _Messages, model: Model, parameters: ModelRequestParameters) -> Any:
+        return self._to_send(_Call(model, None, parameters), messages)
 
-    def to_send(self, messages: _Messages, model: Model, parameters: ModelRequestParameters) -> _Messages:
-        def read() -> tuple[Reading, Reading]:
-            """The request, and the history as it would have been sent."""
-            view, text = PYDANTIC_AI.skim(messages), _instructions(parameters)
-            start = max((index for index, m in enumerate(view) if _is_server_summary(m)), default=None)
-            # A model leaves out the conversation ahead of its provider's last summary.
-            sent = [*(m for m in view[:start] if m.role == "system"), *view[start:]] if start else view
-            request = Reading.of([Message("system", text), *sent] if text else sent)
-            if messages != self._history:
-                view = PYDANTIC_AI.skim(model.prepare_messages(list(self._history), parameters))
-            elif start is None:
-                return request, request
-            return request, Reading.of([message for message in view if not _is_server_summary(message)])
-
-        return self._observe(messages, read, self._conversation, model.model_name)
+    def _read(self, call: _Call, messages: _Messages) -> Seen:
+        view, text = PYDANTIC_AI.skim(messages), _instructions(call.parameters)
+        start = max((index for index, m in enumerate(view) if _is_server_summary(m)), default=None)
+        # A model leaves out the conversation ahead of its provider's last summary.
+        sent = [*(m for m in view[:start] if m.role == "system"), *view[start:]] if start else view
+        request = history = Reading.of([Message("system", text), *sent] if text else sent)
+        if is_changed := messages != self._history:  # The history is read as it would have been sent.
+            view = PYDANTIC_AI.skim(call.model.prepare_messages(list(self._history), call.parameters))
+        if is_changed or start is not None:
+            history = Reading.of([message for message in view if not _is_server_summary(message)])
+        return Seen(request, history, self._conversation, call.model.model_name)
 
 
 class Watcher(BaseWatcher, _Step):

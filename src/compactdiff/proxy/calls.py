@@ -1,7 +1,6 @@
 """`POST /compactdiff/v1/compact`, `diff` and `recall`, for those who want a plain call."""
 
 import time
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,6 +17,8 @@ from compactdiff.store.recall_tool import RecallTool
 
 _Context = list[Any] | dict[str, Any] | str
 _Call = TypeVar("_Call")
+
+_faults = Faults()
 
 
 class _Compact(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,55 +43,42 @@ class _Recall(msgspec.Struct, forbid_unknown_fields=True):
     offset: int = 0
 
 
-class Calls:
-    """Each takes a request and gives a value to send as JSON, or raises an error for the caller to read."""
+def _compact(incoming: Incoming, settings: Settings, store: Store) -> object:
+    call, started = _read(incoming, _Compact), time.perf_counter()
+    if ":" in (call.strategy or ""):
+        raise InputError("a call cannot load a strategy's code; give a name, such as trim")
+    key = call.conversation or incoming.key
+    result = compact(
+        call.messages,
+        call.budget,
+        store=store if key else None,
+        conversation=key and incoming.name(key),
+        strategy=call.strategy,
+        focus=call.focus,
+        keep=call.keep,
+        config=settings,
+    )
+    if key and result.changed:
+        about: dict[str, Any] = {"source": "engine", "duration": time.perf_counter() - started}
+        with _faults.contained("recording a compaction"):
+            record_compaction(store, result.report, result.notice, conversation=result.conversation, **about)
+    fields = ("messages", "changed", "tokens_before", "tokens_after", "notice", "warnings")
+    return {name: getattr(result, name) for name in fields}
 
-    def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings = settings
-        self._store = store
-        self._faults = Faults()
-        self.by_name: dict[str, Callable[[Incoming], object]] = {
-            "compact": self._compact,
-            "diff": self._diff,
-            "recall": self._recall,
-        }
 
-    def _compact(self, incoming: Incoming) -> object:
-        call, started = _read(incoming, _Compact), time.perf_counter()
-        if ":" in (call.strategy or ""):
-            raise InputError("a call cannot load a strategy's code; give a name, such as trim")
-        key = call.conversation or incoming.key
-        result = compact(
-            call.messages,
-            call.budget,
-            store=self._store if key else None,
-            conversation=key and incoming.name(key),
-            strategy=call.strategy,
-            focus=call.focus,
-            keep=call.keep,
-            config=self._settings,
-        )
-        if key and result.changed:
-            about: dict[str, Any] = {"source": "engine", "duration": time.perf_counter() - started}
-            with self._faults.contained("recording a compaction"):
-                record_compaction(
-                    self._store, result.report, result.notice, conversation=result.conversation, **about
-                )
-        fields = ("messages", "changed", "tokens_before", "tokens_after", "notice", "warnings")
-        return {name: getattr(result, name) for name in fields}
+def _diff(incoming: Incoming, settings: Settings, store: Store) -> object:
+    call = _read(incoming, _Diff)
+    return diff(call.before, call.after, keep=call.keep, config=settings)
 
-    def _diff(self, incoming: Incoming) -> object:
-        call = _read(incoming, _Diff)
-        return diff(call.before, call.after, keep=call.keep, config=self._settings)
 
-    def _recall(self, incoming: Incoming) -> object:
-        call = _read(incoming, _Recall)
-        if not (key := call.conversation or incoming.key):
-            raise InputError(f'recall needs a conversation; give "conversation" or {CONVERSATION_HEADER}')
-        if not (call.query + call.id).strip():
-            raise InputError('there is nothing to look for; give "query" or "id"')
-        recall = RecallTool(self._store, incoming.name(key))
-        return {"text": recall(query=call.query, id=call.id, offset=call.offset)}
+def _recall(incoming: Incoming, settings: Settings, store: Store) -> object:
+    call = _read(incoming, _Recall)
+    if not (key := call.conversation or incoming.key):
+        raise InputError(f'recall needs a conversation; give "conversation" or {CONVERSATION_HEADER}')
+    if not (call.query + call.id).strip():
+        raise InputError('there is nothing to look for; give "query" or "id"')
+    recall = RecallTool(store, incoming.name(key))
+    return {"text": recall(query=call.query, id=call.id, offset=call.offset)}
 
 
 def _read(incoming: Incoming, kind: type[_Call]) -> _Call:
@@ -100,3 +88,7 @@ def _read(incoming: Incoming, kind: type[_Call]) -> _Call:
     except (msgspec.ValidationError, UnicodeError) as error:
         cause = "it is not JSON" if incoming.json is None else error
         raise InputError(f"the body cannot be used ({cause}); send an object with {fields}") from None
+
+
+CALLS = {"compact": _compact, "diff": _diff, "recall": _recall}
+"""Each gives a value to send as JSON, or raises an error for the caller to read."""

@@ -33,18 +33,28 @@ try:
 except ImportError as error:
     raise MissingExtraError("the proxy", "web") from error
 
-from compactdiff.proxy.calls import Calls
+from compactdiff.proxy.calls import CALLS
 from compactdiff.proxy.modes import Compacting, Protecting, Watching
 from compactdiff.proxy.wire import Incoming, Upstream
 
 TOKEN_HEADER = "x-compactdiff-token"
-MEGABYTE = 2**20
-_CALLS = "/compactdiff/v1/"
+_MEGABYTE = 2**20
+_CALLS_PATH = "/compactdiff/v1/"
 _SECONDS_TO_FINISH = 10
 _SECONDS_IDLE = 120
 """Longer than clients keep an idle connection, so that none sends on one that is just being closed."""
 
 _log = logging.getLogger("compactdiff")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    settings: Settings
+    store: Store
+    mode: str
+    window: int | None
+    summarizer: str | None
+    megabytes: int
 
 
 class _RefusalError(Exception):
@@ -53,30 +63,30 @@ class _RefusalError(Exception):
         self.status = status
 
 
-@dataclass(kw_only=True)
+@dataclass
 class App:
     """The ASGI application: it lets a request in, reads it, and relays its answer."""
 
     mode: Watching
-    calls: Calls
+    options: Options
     upstreams: Mapping[str, Upstream]
     """By the start of the path, which is left out of the request. The proxy's one upstream is under ""."""
     host: str
     token: str | None
-    limit: int
     steps: int = 0
     """How many requests to a model came."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, query = (scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
-        incoming = Incoming(scope["method"], path, query, scope["headers"], b"", self.limit)
+        limit = self.options.megabytes * _MEGABYTE
+        incoming = Incoming(scope["method"], path, query, scope["headers"], b"", limit)
         try:
             self._admit(incoming)
             content = await self._content(incoming, receive)
             if content is None:
                 return
             incoming = replace(incoming, content=content)
-            if path.startswith(_CALLS):
+            if path.startswith(_CALLS_PATH):
                 await _json(200, await self._call(incoming))(scope, receive, send)
             else:
                 await self._forward_until_cancelled(incoming, receive, send)
@@ -109,23 +119,23 @@ class App:
     async def _content(self, incoming: Incoming, receive: Receive) -> bytes | None:
         """None if the caller went away."""
         chunks, size, declared = [], 0, int(incoming.header("content-length") or 0)
-        while max(size, declared) <= self.limit:
+        while max(size, declared) <= incoming.limit:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return None
             chunks.append(message.get("body", b""))
             size += len(chunks[-1])
-            if not message.get("more_body") and size <= self.limit:
+            if not message.get("more_body") and size <= incoming.limit:
                 return b"".join(chunks)
-        raise _RefusalError(413, f"the body is over {self.limit // MEGABYTE} MB; raise --max-body")
+        raise _RefusalError(413, f"the body is over {self.options.megabytes} MB; raise --max-body")
 
     async def _call(self, incoming: Incoming) -> object:
-        call = self.calls.by_name.get(incoming.path.removeprefix(_CALLS))
+        call = CALLS.get(incoming.path.removeprefix(_CALLS_PATH))
         if call is None or incoming.method != "POST":
-            names = ", ".join(_CALLS + name for name in self.calls.by_name)
+            names = ", ".join(_CALLS_PATH + name for name in CALLS)
             raise _RefusalError(405 if call else 404, f"there is no such call; POST to one of {names}")
         try:
-            return await in_a_thread(lambda _: call(incoming))
+            return await in_a_thread(lambda _: call(incoming, self.options.settings, self.options.store))
         except CompactdiffError as error:
             raise _RefusalError(503 if isinstance(error, StoreError) else 400, str(error)) from None
         except Exception as error:
@@ -174,16 +184,6 @@ def _json(status: int, value: object) -> Response:
     return Response(render_json(value), status, media_type="application/json")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    settings: Settings
-    store: Store
-    mode: str
-    window: int | None
-    summarizer: str | None
-    megabytes: int
-
-
 @dataclass(frozen=True)
 class Running:
     url: str
@@ -205,14 +205,7 @@ def running(
         # Or each answer's body waits 40 ms for its head to be acknowledged. Connections inherit this.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound, port = listener.getsockname()[:2]
-        app = App(
-            mode=mode,
-            calls=Calls(options.settings, options.store),
-            upstreams=targets,
-            host=host,
-            token=choose_token(bound, token),
-            limit=options.megabytes * MEGABYTE,
-        )
+        app = App(mode, options, targets, host, choose_token(bound, token))
         config = uvicorn.Config(
             app,
             interface="asgi3",

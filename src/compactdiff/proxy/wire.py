@@ -19,7 +19,7 @@ from compactdiff.config.listening import LOOPBACK_NAMES
 from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.formats.fields import as_dict, as_dicts, as_text
 from compactdiff.formats.providers.envelope import find_envelope
-from compactdiff.integrations.exchange import Api, Body, api_of, assembled
+from compactdiff.integrations.exchange import BEFORE_OUTPUT, FAILURES, Api, Body, api_of, assembled
 from compactdiff.store.encoding import UnreadableError, decode
 
 Headers = list[tuple[bytes, bytes]]
@@ -35,8 +35,6 @@ _HOP_BY_HOP = frozenset(
 )
 _OURS_TO_SET = (b"host", b"content-length", b"expect")
 _DATA = re.compile(rb"^data: ?(.*)\n", re.MULTILINE)
-_BEFORE_ANY_OUTPUT = ("response.created", "response.queued", "response.in_progress")
-_FAILURES = ("error", "response.failed")
 _SECONDS_TO_CONNECT = 30
 
 
@@ -166,9 +164,9 @@ class Answer:
             return None
         async for chunk in self._rest:
             self._chunks.append(chunk)
-            events = (event for event in _events(self.content) if event.get("type") not in _BEFORE_ANY_OUTPUT)
+            events = (event for event in _events(self.content) if event.get("type") not in BEFORE_OUTPUT)
             if first := next(events, None):
-                is_failure = first.get("type") in _FAILURES
+                is_failure = first.get("type") in FAILURES
                 return as_dict(as_dict(first.get("response")).get("error")) or first if is_failure else None
         return None
 
