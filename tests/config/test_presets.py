@@ -7,7 +7,7 @@ from compactdiff import InputError, Message, compact
 from compactdiff.config.loading import load_settings
 from compactdiff.config.presets import PRESETS
 from compactdiff.config.settings import CompactSettings
-from compactdiff.engine.protection import protected_passages
+from compactdiff.engine.plan import protected_passages
 
 from support import assistant, user
 

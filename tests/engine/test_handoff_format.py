@@ -9,7 +9,7 @@ from long_chats import bulk, handoff
 
 from compactdiff.engine.handoff.format import CHINESE, ENGLISH, OPENING, read_handoff, write_handoff
 from compactdiff.engine.handoff.notes import FILE_LISTS, Handoff, Note
-from compactdiff.engine.handoff.pieces import pieces_of
+from compactdiff.engine.handoff.story import pieces_of
 
 from support import ROOT, assistant, user
 

@@ -7,7 +7,7 @@ import compactdiff
 from compactdiff.config.settings import CompactSettings, Disclosure, Settings
 from compactdiff.context.errors import BudgetError
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.engine.protection import protected_passages
+from compactdiff.engine.plan import protected_passages
 
 from support import assistant, tool_step, user
 

@@ -1,5 +1,5 @@
 from compactdiff import Message
-from compactdiff.engine.signals import density, idle_turns
+from compactdiff.engine.loop.pacing import density, idle_turns
 
 
 def test_repetition_is_below_the_threshold_and_news_above_it():

@@ -12,7 +12,7 @@ from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.engine.api import compact, conversation_name, make_job
 from compactdiff.engine.preview import preview
-from compactdiff.engine.strategies.choice import choose_strategy
+from compactdiff.engine.strategies.base import choose_strategy
 from compactdiff.formats.inputs import is_log
 from compactdiff.formats.logs import read_sessions
 from compactdiff.formats.providers.envelope import is_message
@@ -48,9 +48,7 @@ def run(arguments: Arguments) -> None:
     output.warn(context.warnings)
     is_stored = arguments.store is not None
     if arguments.dry_run:
-        job = make_job(
-            context.snapshot, arguments.budget, settings, focus=arguments.focus, is_stored=is_stored
-        )
+        job = make_job(context.snapshot, arguments.budget, settings, arguments.focus, is_stored=is_stored)
         plan = preview(job, choose_strategy(arguments.strategy, settings))
         sys.stdout.write(render_plan(plan, arguments.strategy or settings.compact.strategy, output.screen()))
         return

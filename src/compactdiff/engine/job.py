@@ -18,8 +18,6 @@ from compactdiff.context.tokens import TokenCounter, count_message, count_text
 from compactdiff.formats.providers.attached import Held, attached_text, held
 from compactdiff.models.chat import ChatModel
 
-# Measure messages against a budget.
-
 # Providers price media by pixels, pages or seconds, never by the size of its base64. These are typical
 # sizes; in an agent loop the provider's reported usage corrects them.
 _MEDIA_TOKENS = {"image": 1100, "document": 1500, "audio": 500}
@@ -56,10 +54,6 @@ def is_media(attachment: Attachment) -> bool:
     return attachment.kind in _MEDIA_TOKENS
 
 
-def has_media(message: Message) -> bool:
-    return any(map(is_media, message.attachments))
-
-
 def count_images(messages: Iterable[Message]) -> int:
     return sum(attachment.kind == "image" for message in messages for attachment in message.attachments)
 
@@ -69,11 +63,8 @@ def count_tools(tools: Sequence[Any], count: TokenCounter) -> int:
     return count(json.dumps(tools, ensure_ascii=False, default=str)) if tools else 0
 
 
-# Trace a changed copy of a message back to the original.
-
-
 class Lineage:
-    """A copy is known if `changed` made it, or by the provider's item that it shares with the original."""
+    """Traces a copy to its original: `changed` made it, or the two share a provider's item."""
 
     def __init__(self, originals: Iterable[Message] = ()) -> None:
         self._sources: dict[Hashable, Message] = {}

@@ -7,12 +7,10 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from compactdiff.config.settings import ModelSettings
-from compactdiff.context.message import Message
-from compactdiff.engine.driver import run
+from compactdiff.engine.api import shrink
 from compactdiff.engine.handoff.format import is_handoff
 from compactdiff.engine.job import Job
 from compactdiff.engine.strategies.base import BaseCompactor
-from compactdiff.formats.snapshots import parse_snapshot
 
 Fate = Literal["kept", "shortened", "dropped", "added"]
 
@@ -38,28 +36,24 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 def preview(job: Job, strategy: BaseCompactor) -> Preview:
     job = replace(job, summarizer=None, settings=structs.replace(job.settings, model=ModelSettings()))
-    result = run(job, strategy.without_model(), parse_snapshot(job.messages), store=None, conversation="")
-    successors = {job.lineage.source(message): message for message in result.messages}
-    added: list[Message] = [message for message in result.messages if job.lineage.source(message) is None]
+    after, size, source = shrink(job, strategy.without_model()), job.meter.total, job.lineage.source
+    successors = {source(message): message for message in after}
     fates: dict[Fate, list[int]] = defaultdict(list)
     for index, message in enumerate(job.messages):
         successor = successors.get(message)
-        fates["dropped" if successor is None else "kept" if successor is message else "shortened"].append(
-            index
-        )
+        fate: Fate = "dropped" if successor is None else "kept" if successor is message else "shortened"
+        fates[fate].append(index)
     parts = []
     for fate, indices in fates.items():
         before = [job.messages[index] for index in indices]
-        after = [successors[message] for message in before if message in successors]
-        parts.append(
-            Part(fate, len(indices), tuple(indices), job.meter.total(before), job.meter.total(after))
-        )
-    if added:
-        parts.append(Part("added", len(added), (), 0, job.meter.total(added)))
+        left = size(successors[message] for message in before if message in successors)
+        parts.append(Part(fate, len(indices), tuple(indices), size(before), left))
+    if added := [message for message in after if source(message) is None]:
+        parts.append(Part("added", len(added), (), 0, size(added)))
     return Preview(
         budget=job.budget + job.tool_tokens,
-        tokens_before=result.tokens_before,
-        tokens_after=result.tokens_after,
+        tokens_before=size(job.messages) + job.tool_tokens,
+        tokens_after=size(after) + job.tool_tokens,
         tool_tokens=job.tool_tokens,
         parts=tuple(parts),
         has_handoff=any(map(is_handoff, added)),

@@ -6,11 +6,26 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from compactdiff.config.settings import ToolSettings
 from compactdiff.context.errors import BudgetError
 from compactdiff.context.message import Message, Voice
 from compactdiff.context.text import well_formed
 from compactdiff.context.validity import broken_pairs, groups, steps
-from compactdiff.engine.cutting.plan import (
+from compactdiff.engine.cutting import shorten_to_fit, with_fewer_images
+from compactdiff.engine.handoff.format import (
+    BRIDGES,
+    OMISSIONS,
+    is_bridge,
+    is_handoff,
+    labels,
+    read_handoff,
+    write_handoff,
+)
+from compactdiff.engine.handoff.notes import Handoff, Note
+from compactdiff.engine.handoff.past import Past, protected_notes
+from compactdiff.engine.handoff.record import opening_line
+from compactdiff.engine.job import Job, Lineage, count_images
+from compactdiff.engine.plan import (
     Plan,
     current_request,
     head_size,
@@ -20,23 +35,7 @@ from compactdiff.engine.cutting.plan import (
     newest_step,
     pinned_indices,
 )
-from compactdiff.engine.cutting.prune import with_fewer_images
-from compactdiff.engine.cutting.shorten import shorten_to_fit
-from compactdiff.engine.handoff.constraints import protected_notes
-from compactdiff.engine.handoff.format import (
-    CHINESE,
-    ENGLISH,
-    is_handoff,
-    labels,
-    read_handoff,
-    write_handoff,
-)
-from compactdiff.engine.handoff.notes import Handoff, Note
-from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.handoff.record import opening_line
-from compactdiff.engine.job import Job
-
-# Check what a strategy returned, and mend it: protected text present, valid, within the budget.
+from compactdiff.facts.speakers import voices
 
 _ROUNDS = 3
 
@@ -99,13 +98,10 @@ class _Repair:
             body = [message for message in body if message.voice != "summary" and not is_filler(message)]
             body = [message for message in body if source(message) not in self._instructions]
         if concession.newest_step:
-            body = [
-                message for message in body if self._is_request(message) or source(message) in self._lasting
-            ]
-        body = with_fewer_images(job, body)
-        for _ in range(
-            _ROUNDS
-        ):  # Cutting to fit can itself remove something protected, which then takes room.
+            body = [m for m in body if self._is_request(m) or source(m) in self._lasting]
+        if count_images(body) > job.image_limit:
+            body = with_fewer_images(job, body)
+        for _ in range(_ROUNDS):  # Cutting to fit can remove something protected, which then takes room.
             body = self._within_budget(self._with_protected(body), concession)
             if not self._missing(body):
                 result = [_encodable(job, message) for message in (*self._head, *body)]
@@ -128,18 +124,15 @@ class _Repair:
         if not (missing := self._missing(body)):
             return body
         if handoff := next(filter(is_handoff, body), None):
-            return [self._extended(handoff, missing) if message is handoff else message for message in body]
+            is_terse = labels(self._job.is_chinese).advice not in handoff.text
+            text = self._written(read_handoff(handoff.text), missing, is_terse=is_terse)
+            return [self._job.lineage.changed(m, text=text) if m is handoff else m for m in body]
         body = [message for message in body if not is_filler(message)]
         present = set(body)
         kept = tuple(message for message in self._past if message in present)
         dropped = tuple(message for message in self._past if message not in present)
         extent = Past(self._job, Plan(self._head, dropped, (), kept, 0)).extent
         return [Message("user", self._written(extent, missing, is_terse=True), voice="summary"), *body]
-
-    def _extended(self, message: Message, missing: Sequence[Note]) -> Message:
-        is_terse = labels(self._job.is_chinese).advice not in message.text
-        text = self._written(read_handoff(message.text), missing, is_terse=is_terse)
-        return self._job.lineage.changed(message, text=text)
 
     def _written(self, handoff: Handoff, missing: Sequence[Note], *, is_terse: bool) -> str:
         added = (replace(note, order=(place, 0)) for place, note in enumerate(missing, len(handoff.notes)))
@@ -163,13 +156,10 @@ class _Repair:
     def _without_oldest(self, body: list[Message], excess: int) -> list[Message]:
         body = [message for message in body if not is_filler(message)]
         leaving: set[int] = set()
-        staying = self._pinned | self._instructions
+        staying, source = self._pinned | self._instructions, self._job.lineage.source
         for group in groups(body):
             members = [body[index] for index in group]
-            is_free = members[0].voice != "summary" and staying.isdisjoint(
-                map(self._job.lineage.source, members)
-            )
-            if excess > 0 and is_free:
+            if excess > 0 and members[0].voice != "summary" and staying.isdisjoint(map(source, members)):
                 excess -= self._job.meter.total(members)
                 leaving.update(group)
         return [message for index, message in enumerate(body) if index not in leaving]
@@ -226,9 +216,7 @@ def _with_pinned(job: Job, body: list[Message]) -> list[Message]:
 def _with_whole_groups(job: Job, body: list[Message]) -> list[Message]:
     """Blocks that we do not read cannot be mended one by one, so their steps stay whole or go."""
     source, messages = job.lineage.source, job.messages
-    bound = {
-        at for at, message in enumerate(messages) if message.ties or message.running or message.is_opaque
-    }
+    bound = {at for at, m in enumerate(messages) if m.ties or m.running or m.is_opaque}
     present, going = set(map(source, body)), set()
     for group in groups(messages) if bound else ():
         members = {source(messages[index]) for index in group}
@@ -277,27 +265,38 @@ def _is_blank(message: Message) -> bool:
     return message.role != "tool" and not (message.text.strip() or message.calls or message.attachments)
 
 
-# Keep the roles in turn where messages were taken out, as strict providers and chat templates demand.
-
-_BRIDGES = (ENGLISH.bridge, CHINESE.bridge)
-_OMISSIONS = (ENGLISH.omitted, CHINESE.omitted)
+# Keep the roles in turn where messages were taken out, as strict providers and chat templates demand, and
+# know our own turns again when they come back.
 
 
 def is_filler(message: Message) -> bool:
     """A turn of ours that only keeps the roles apart."""
-    return message.voice != "own" and message.text in _BRIDGES + _OMISSIONS
+    return message.voice != "own" and message.text in BRIDGES + OMISSIONS
 
 
-def filler_voice(messages: Sequence[Message], index: int) -> Voice | None:
+def with_voices(
+    messages: Sequence[Message], tools: ToolSettings | None = None, lineage: Lineage | None = None
+) -> tuple[Message, ...]:
+    """Mark summaries, notices and tool output, so that they never pass for the user's words."""
+    changed, marked = (lineage or Lineage()).changed, list(messages)
+    found = voices(messages, tools or ToolSettings())
+    for index, message in enumerate(messages[:-1]):
+        voice = "summary" if is_handoff(message) else _filler_voice(messages, index)
+        if voice and message.voice == "own":
+            found.setdefault(index, voice)
+    for index, voice in found.items():
+        marked[index] = changed(messages[index], voice=voice)
+    return tuple(marked)
+
+
+def _filler_voice(messages: Sequence[Message], index: int) -> Voice | None:
     """The voice of a filler that came back in a provider's format, which has no place for one."""
     message = messages[index]
     if message.role == "user":
-        return "summary" if message.text in _OMISSIONS else None
-    is_bridge = message.role == "assistant" and not message.calls and message.text in _BRIDGES
-    is_at_a_gap = (
-        is_bridge and index and (is_handoff(messages[index - 1]) or messages[index - 1].role == "system")
-    )
-    return "injected" if is_at_a_gap else None
+        return "summary" if message.text in OMISSIONS else None
+    if not (index and is_bridge(message)):
+        return None
+    return "injected" if is_handoff(messages[index - 1]) or messages[index - 1].role == "system" else None
 
 
 def _with_alternating_roles(job: Job, body: Sequence[Message]) -> list[Message]:

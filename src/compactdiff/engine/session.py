@@ -18,15 +18,14 @@ from compactdiff.context.masking import Masking
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.text import is_mostly_chinese
-from compactdiff.engine.cutting.plan import Plan, head_size
-from compactdiff.engine.driver import with_voices
 from compactdiff.engine.handoff.format import MARK as HANDOFF_MARK
 from compactdiff.engine.handoff.format import labels, write_handoff
-from compactdiff.engine.handoff.known import Known
 from compactdiff.engine.handoff.notes import USER_KINDS, Handoff, Note
 from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.handoff.record import Record, ranking
+from compactdiff.engine.handoff.record import Known, Record, ranking
 from compactdiff.engine.job import Job
+from compactdiff.engine.plan import Plan, head_size
+from compactdiff.engine.repair import with_voices
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.reading import originals
 from compactdiff.formats.agents.resumption import REMINDER_MARK

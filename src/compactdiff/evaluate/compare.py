@@ -18,9 +18,9 @@ from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
 from compactdiff.engine.api import compact
-from compactdiff.engine.driver import with_voices
 from compactdiff.engine.job import Meter
-from compactdiff.engine.strategies.choice import choose_strategy
+from compactdiff.engine.repair import with_voices
+from compactdiff.engine.strategies.base import choose_strategy
 from compactdiff.evaluate.hindsight import Hindsight, Survival
 from compactdiff.models.chat import ChatModel, chat_model
 

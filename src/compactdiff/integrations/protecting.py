@@ -17,10 +17,10 @@ from compactdiff.context.ids import original_id
 from compactdiff.context.message import Message
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction
-from compactdiff.engine.cutting.plan import head_size
+from compactdiff.engine.api import Compacted
 from compactdiff.engine.loop.compactor import Compactor, Summarizer
 from compactdiff.engine.loop.curation import ResultFilter
-from compactdiff.engine.result import Compacted
+from compactdiff.engine.plan import head_size
 from compactdiff.engine.session import folded, put_back
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.formats.snapshots import parse_snapshot

@@ -3,7 +3,6 @@
 from typing import Literal, get_args
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
 
 from compactdiff.context.fact import ContentType
 
@@ -13,19 +12,9 @@ _Standing = Literal["standing"]
 _User = Literal["said", "answered", "interrupted", "choice"]
 _Story = Literal[_User, "answer", "progress", "asked", "summary", "injected"]
 _Progress = Literal["doing", "job", "skill", "question"]
-_State = Literal[
-    "branch",
-    "ticket",
-    "commit",
-    "edited",
-    "in hand",
-    "write",
-    "error",
-    "check",
-    "tried",
-    "finished",
-    "decision",
-]
+_Repository = Literal["branch", "ticket", "commit"]
+_Files = Literal["edited", "in hand"]
+_State = Literal[_Repository, _Files, "write", "error", "check", "tried", "finished", "decision"]
 _Next = Literal["todo"]
 _Reference = Literal["source", "excerpt", "name"]
 NoteKind = Literal[_Constraint, _Standing, _Story, _Progress, _State, _Next, _Reference]
@@ -41,7 +30,7 @@ SECTIONS: dict[Section, tuple[NoteKind, ...]] = {
 }
 """The kinds of each section, in the order in which they are written."""
 USER_KINDS: frozenset[NoteKind] = frozenset(get_args(_User))
-FILE_LISTS: tuple[NoteKind, ...] = ("edited", "in hand")
+FILE_LISTS: tuple[NoteKind, ...] = get_args(_Files)
 """The notes of such a kind are written as one entry."""
 
 
@@ -78,10 +67,3 @@ class Handoff(Struct, frozen=True, kw_only=True):
     """What a model wrote. It is never quoted as anyone's words."""
     folder: str = ""
     """The folder that most paths start with, which is written only once."""
-
-
-def link(note: Note, *needed: Note) -> None:
-    """In place, since a statement and its correction may each need the other."""
-    for other in needed:
-        if other is not note:
-            force_setattr(note, "needs", (*note.needs, other))

@@ -1,7 +1,9 @@
 """The record: a conversation told within a budget, less whatever a given summary already says."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
@@ -9,16 +11,22 @@ from msgspec.structs import replace
 from compactdiff.audit.dismissals import Line, id_of
 from compactdiff.context.message import Message
 from compactdiff.context.text import well_formed
-from compactdiff.engine.handoff.constraints import guidance_notes, protected_notes, rule_notes, system_notes
 from compactdiff.engine.handoff.format import OPENING, labels, with_folder, write_handoff
-from compactdiff.engine.handoff.known import Known
 from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, USER_KINDS, Handoff, Note
-from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.past import (
+    Past,
+    guidance_notes,
+    protected_notes,
+    rule_notes,
+    state_notes,
+    system_notes,
+    undecorated,
+)
 from compactdiff.engine.handoff.references import reference_notes
 from compactdiff.engine.handoff.selection import Coverage, Selection
-from compactdiff.engine.handoff.state import state_notes
 from compactdiff.engine.handoff.story import Story
 from compactdiff.engine.job import Job
+from compactdiff.text.records import GAP
 from compactdiff.text.terms import terms
 
 Weigh = Callable[[Note], float]
@@ -56,9 +64,6 @@ class Narration(NamedTuple):
     """The earlier statements that it found to have ended."""
 
 
-UNTOLD = Narration()
-
-
 class Record:
     """Of at most `room` tokens, unless what is protected alone takes more.
 
@@ -71,13 +76,13 @@ class Record:
         past: Past,
         room: int,
         weigh: Weigh,
-        told: Narration = UNTOLD,
+        told: Narration | None = None,
         summary: str = "",
         opening: str = "",
         *,
         is_alone: bool = True,
     ) -> None:
-        self._past, self._room = past, room
+        self._past, self._room, told = past, room, told or Narration()
         self._empty = replace(past.extent, narrative=told.text)
         self._opening = opening or opening_line(past.job, self._empty, is_terse=room < _TERSE_BELOW)
         known, brief = Known(summary), partial(with_folder, folder=self._empty.folder)
@@ -89,13 +94,11 @@ class Record:
 
         self._selection = Selection(room, lambda text: past.job.meter.text(brief(text)), weight)
         self._protected = protected_notes(past)
-        self._rules = [
-            *system_notes(past),
-            *(note for note in rule_notes(past) if note.text not in told.ended),
-        ]
+        self._rules = system_notes(past) + [note for note in rule_notes(past) if note.text not in told.ended]
         held = "\0".join(note.text for note in (*self._protected, *self._rules))
         self._rules += (note for note in told.named if note.text not in held or note.source)
         self._story = Story(past, room, [*self._protected, *self._rules], bool(told.text))
+        self._task = [note for note in self._story.opening if note.value and self._selection.weight(note)]
         state = state_notes(past)
         self._guidance = [line for note in state if note.kind in _GUIDANCE for line in guidance_notes(note)]
         self._state = [note for note in state if note.kind not in _GUIDANCE]
@@ -120,21 +123,19 @@ class Record:
         selection, story, told = self._selection, self._story, self._told
         self._measure()
         room, weight = selection.left, selection.weight
-        selection.take(
-            note for note in self._protected if note.kind == "protected" and self._known.lacks(note)
-        )
+        selection.take(n for n in self._protected if n.kind == "protected" and self._known.lacks(n))
         self._required = len(selection.chosen)
         selection.take_by_value(self._protected, 0.6 * room)
         selection.take_by_value(self._rules, max(0.45 * room, _A_FEW_RULES))
         selection.take_by_value([note for note in self._state if weight(note) >= _FAVOURED], 0.3 * room)
         selection.take_by_gain([note for note in story.notes if weight(note) >= _FAVOURED], 0.6 * room, told)
-        opening = [note for note in story.opening if note.value and weight(note)]
-        if self._is_alone and selection.price(opening) <= min(0.5 * room, 0.8 * selection.left):
-            selection.take(opening, told)
-        selection.take_by_value(_essential(self._state), max(0.07 * room, min(0.6 * room, _A_SHORT_STATE)))
-        selection.take_by_value(
-            _essential(self._guidance), max(0.08 * room, min(0.3 * room, _A_FEW_RULES / 2))
-        )
+        if self._is_alone and selection.price(self._task) <= min(0.5 * room, 0.8 * selection.left):
+            selection.take(self._task, told)
+        for notes, share in (
+            (self._state, max(0.07 * room, min(0.6 * room, _A_SHORT_STATE))),
+            (self._guidance, max(0.08 * room, min(0.3 * room, _A_FEW_RULES / 2))),
+        ):
+            selection.take_by_value([note for note in notes if note.value >= _ESSENTIAL], share)
         for _ in range(2):
             selection.take_by_gain(story.notes, selection.left, told, least)
             self._measure()
@@ -143,9 +144,7 @@ class Record:
     def fill(self) -> Self:
         """Give what room is left to the rest of the user's words, to references, and then to anything."""
         selection, story, told = self._selection, self._story, self._told
-        selection.take_in_order(
-            [n for n in story.opening if n.value and selection.weight(n)], selection.left * 2 / 3
-        )
+        selection.take_in_order(self._task, selection.left * 2 / 3)
         lesser = [note for note in self._state if note.value >= _ESSENTIAL / 3]
         selection.take_by_value([*self._rules, *lesser], selection.left / 3)
         selection.take_by_gain([n for n in story.notes if n.kind in USER_KINDS], selection.left / 3, told)
@@ -155,9 +154,7 @@ class Record:
             for _ in range(2):
                 selection.take_by_gain(references, selection.left, shown)
                 self._measure()
-        selection.take_by_value(
-            [*self._protected, *self._rules, *self._state, *self._guidance], selection.left
-        )
+        selection.take_by_value(self._protected + self._rules + self._state + self._guidance, selection.left)
         selection.take_by_gain(story.notes, selection.left, told)
         return self
 
@@ -209,10 +206,6 @@ class Record:
         return self._past.job.meter.message(Message("user", text)) - self._room
 
 
-def _essential(notes: Sequence[Note]) -> list[Note]:
-    return [note for note in notes if note.value >= _ESSENTIAL]
-
-
 def ranking(job: Job) -> Weigh:
     """What the user's weights and focus make of a note."""
     weights, focus = job.settings.compact.weights, set(terms(job.focus or ""))
@@ -230,6 +223,54 @@ def opening_line(job: Job, handoff: Handoff, *, is_terse: bool) -> str:
     """`is_terse` leaves out the advice to the model, for a budget that has no room for it."""
     words = labels(job.is_chinese)
     advice = [] if is_terse else [words.advice, words.recall] if job.is_recallable else [words.advice]
-    return " ".join(
-        [OPENING, words.extent.format(messages=handoff.messages, turn=handoff.turns + 1), *advice]
-    )
+    extent = words.extent.format(messages=handoff.messages, turn=handoff.turns + 1)
+    return " ".join([OPENING, extent, *advice])
+
+
+# What a summary already says, so that a record beside it need not.
+
+_SAID, _UNSAID = 0.85, 0.45
+"""The shares of a reply's terms that, found together, mean that it is told, and that it is not."""
+
+_MENTIONED = 0.35
+"""What is left of a term's worth once the summary has it somewhere."""
+_EXACT = (*USER_KINDS, *SECTIONS["constraints"], "standing")
+
+
+class Known:
+    def __init__(self, text: str) -> None:
+        self._text = _plain(f"{text}\n{undecorated(text)}")
+        lines = [set(terms(line)) for line in text.split("\n") if line.strip()]
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        for place, (first, second) in enumerate(pairwise([*lines, set()])):
+            for term in first | second:
+                self._holders[term].append(place)
+
+    def lacks(self, note: Note) -> float:
+        """How much of a note it does not say, from 0 to 1.
+
+        Of the user's words only a quotation will do: words alone cannot show that a paraphrase is true.
+        """
+        if not self._text:
+            return 1
+        if note.kind in FILE_LISTS or note.kind == "source":
+            return _plain(note.source.rpartition("/")[2]) not in self._text
+        if note.kind in ("branch", "ticket", "commit", "job"):
+            return _plain(note.source.rpartition("/" if "://" in note.source else "\n")[2]) not in self._text
+        if (words := _plain(note.text)) and words in self._text:
+            return 0
+        if note.kind in _EXACT:
+            return 1
+        said = note.covers if note.kind in SECTIONS["story"] else set(terms(f"{note.source} {note.text}"))
+        found = Counter(chain.from_iterable(self._holders[term] for term in self._holders.keys() & said))
+        share = max(found.values()) / len(said) if found else 0
+        return min(max(_SAID - share, 0) / (_SAID - _UNSAID), 1)
+
+    def discounted(self, worth: Mapping[str, float]) -> Mapping[str, float]:
+        if not self._holders:
+            return worth
+        return {term: value * (_MENTIONED if term in self._holders else 1) for term, value in worth.items()}
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().split()).strip(f"{GAP}-*.。 ")

@@ -15,15 +15,7 @@ from compactdiff.context.message import Message
 from compactdiff.engine.handoff.format import with_folder
 from compactdiff.engine.handoff.notes import Note
 from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.handoff.sources import (
-    TELLING_LINE,
-    Sighting,
-    Source,
-    SourceKind,
-    Way,
-    gather_sources,
-    heading,
-)
+from compactdiff.engine.handoff.sources import TELLING_LINE, Sighting, Source, SourceKind, Way, gather_sources
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.declared import is_noise
 from compactdiff.text.names import names_in
@@ -85,7 +77,7 @@ def reference_notes(past: Past, told: str) -> tuple[list[Note], dict[str, float]
         title = Note(
             kind="source",
             text="",
-            source=heading(source),
+            source=source.heading,
             order=(number * _PLACES, 0),
             covers=frozenset([f"\0{source.title}", *names_in(source.title)]),
         )
@@ -158,8 +150,10 @@ def _lines_by_topic(text: str, spoken: dict[str, float]) -> tuple[set[str], dict
     return defined, lines
 
 
-def _telling(text: str) -> list[str]:
-    return [line for line in map(str.strip, text.split("\n")) if len(line) >= TELLING_LINE]
+def _told(text: str) -> frozenset[str]:
+    """The names and the telling lines."""
+    lines = (line for line in map(str.strip, text.split("\n")) if len(line) >= TELLING_LINE)
+    return frozenset([*names_in(text), *lines])
 
 
 def _spoken_names(past: Past) -> dict[str, float]:
@@ -182,9 +176,7 @@ def _excerpt_notes(source: Source, title: Note) -> Iterator[Note]:
         blank = replace(title, kind="excerpt", needs=(title,), content_type="code" if is_code else detected)
         parts = _excerpts(passage.text)
         notes = [
-            replace(
-                blank, text=text, order=(entry, place), covers=frozenset([*names_in(text), *_telling(text)])
-            )
+            replace(blank, text=text, order=(entry, place), covers=_told(text))
             for place, (text, _) in enumerate(parts)
         ]
         for note, part in zip(notes, parts, strict=True):
@@ -229,9 +221,8 @@ class Excerpt(NamedTuple):
     def is_lead_in(self) -> bool:
         """It says nothing alone, as `import (` does; a signature has parameters to tell."""
         line = self.text.strip()
-        return "\n" not in line and (
-            line.startswith("##") or (line.endswith(("{", "(", "[")) and ")" not in line)
-        )
+        opens_a_block = line.endswith(("{", "(", "[")) and ")" not in line
+        return "\n" not in line and (opens_a_block or line.startswith("##"))
 
 
 def _excerpts(text: str) -> list[Excerpt]:

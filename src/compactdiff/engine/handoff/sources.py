@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from compactdiff.context.text import one_line, shorten
+from compactdiff.engine.cutting import is_marker
 from compactdiff.engine.handoff.notes import Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.job import is_media
-from compactdiff.engine.markers import is_marker
 from compactdiff.facts.answers import asks_the_user
 from compactdiff.facts.todos import is_todo_call
 from compactdiff.facts.tools import Step, is_search
@@ -24,8 +24,6 @@ from compactdiff.facts.tools.shapes import (
     without_plumbing,
 )
 from compactdiff.text.records import GAP, parsed, record_lines
-
-# What is known of each file and command: its text as it now stands, and when the agent dealt with it.
 
 Way = Literal[
     "edit", "near", "write", "read", "match", "diff", "argument", "record", "result", "output", "carried"
@@ -64,6 +62,11 @@ class Source:
     state: Literal["", "edited", "failed"] = ""
     recall_id: str | None = None
 
+    @property
+    def heading(self) -> str:
+        remarks = "; ".join(filter(None, [self.state, self.recall_id and f"recall id {self.recall_id}"]))
+        return f"{self.title} ({remarks})" if remarks else self.title
+
     def show(self, text: str, way: Way, age: int, first_line: int | None = None) -> None:
         if text.strip():
             self.sightings.append(Sighting(text, way, age))
@@ -98,35 +101,6 @@ class Source:
         return sorted(distinct, key=lambda passage: (passage.first_line is None, passage.first_line))
 
 
-class Sources:
-    def __init__(self) -> None:
-        self._by_title: dict[str, Source] = {}
-        self._files_by_name: dict[str, list[Source]] = {}
-
-    def get(self, title: str, kind: SourceKind) -> Source:
-        """Runs of a command that differ only in how much they show are one source, named by the last."""
-        title = one_line(title)
-        if (key := without_plumbing(title)) not in self._by_title:
-            self._by_title[key] = self._file(title) if kind == "file" else Source(title, kind)
-        if kind != "file":
-            self._by_title[key].title = title
-        return self._by_title[key]
-
-    def all(self) -> list[Source]:
-        return list(dict.fromkeys(self._by_title.values()))
-
-    def _file(self, path: str) -> Source:
-        """A relative path is the same file as an absolute one that ends with it."""
-        namesakes = self._files_by_name.setdefault(path.rpartition("/")[2], [])
-        bare = path.removeprefix("./")
-        for file in namesakes:
-            if f"/{file.title}".endswith(f"/{bare}") or bare.endswith(f"/{file.title.removeprefix('./')}"):
-                file.title = max(file.title, path, key=len)
-                return file
-        namesakes.append(Source(path, "file"))
-        return namesakes[-1]
-
-
 def _lines_around(text: str, start: int, end: int) -> str:
     """Whole lines, or half a word at the edge would pass for a name."""
     first = text.rfind("\n", 0, max(start - _NEAR_AN_EDIT, 0)) + 1
@@ -137,15 +111,14 @@ def _lines_around(text: str, start: int, end: int) -> str:
 def _without(passage: Passage, unwanted: set[str]) -> list[Passage]:
     """The runs of a passage between those of its telling lines that are unwanted, scraps aside."""
     lines = passage.text.split("\n")
-    cuts = [
-        at for at, line in enumerate(lines) if len(bare := line.strip()) >= TELLING_LINE and bare in unwanted
-    ]
+    bare = [line.strip() for line in lines]
+    cuts = [at for at, line in enumerate(bare) if len(line) >= TELLING_LINE and line in unwanted]
     if not cuts:
         return [passage]
     return [
         Passage("\n".join(lines[start + 1 : end]), passage.first_line and passage.first_line + start + 1)
         for start, end in zip([-1, *cuts], [*cuts, len(lines)], strict=True)
-        if sum(len(line.strip()) >= TELLING_LINE for line in lines[start + 1 : end]) > 1
+        if sum(len(line) >= TELLING_LINE for line in bare[start + 1 : end]) > 1
     ]
 
 
@@ -167,26 +140,22 @@ def gather_sources(past: Past) -> list[Source]:
     for number, step in enumerate(steps, 1):
         if step.call.name not in past.job.settings.noise.tools:
             traffic.add_step(step, len(steps) - number)
-    return traffic.sources.all()
-
-
-def heading(source: Source) -> str:
-    remarks = "; ".join(filter(None, [source.state, source.recall_id and f"recall id {source.recall_id}"]))
-    return f"{source.title} ({remarks})" if remarks else source.title
+    return list(dict.fromkeys(traffic.by_title.values()))
 
 
 class _Traffic:
     """Text is masked as it comes in, while a secret of several lines is still whole."""
 
     def __init__(self, past: Past) -> None:
-        self.sources = Sources()
+        self.by_title: dict[str, Source] = {}
+        self._files_by_name: dict[str, list[Source]] = {}
         self._past = past
         self._mask = past.job.mask
 
     def add_carried(self, note: Note, age: int) -> None:
         name, state, recall_id = _HEADING.fullmatch(note.source).groups()  # type: ignore[union-attr]
         is_file = state == "edited" or name.startswith("/") or not (" " in name or name.endswith(")"))
-        source = self.sources.get(name, "file" if is_file else "command" if name.startswith("$ ") else "tool")
+        source = self._source(name, "file" if is_file else "command" if name.startswith("$ ") else "tool")
         source.ages, source.state, source.recall_id = [age], state or "", recall_id  # type: ignore[assignment]
         if note.kind == "name":
             source.sightings.append(Sighting(note.text, "carried", age))
@@ -201,7 +170,7 @@ class _Traffic:
         if step.failed and not use.command and (use.reads or use.edits):
             return
         for path in () if step.failed else (*use.reads, *use.edits):
-            file = self.sources.get(path, "file")
+            file = self._source(path, "file")
             file.ages.append(age)
             if path in use.edits:
                 file.state, file.recall_id = "edited", None
@@ -219,6 +188,26 @@ class _Traffic:
             self._add_output(source, output, age)
         source.recall_id = self._past.job.recall_id(result) if result else None
 
+    def _source(self, title: str, kind: SourceKind) -> Source:
+        """Runs of a command that differ only in how much they show are one source, named by the last."""
+        title = one_line(title)
+        if (key := without_plumbing(title)) not in self.by_title:
+            self.by_title[key] = self._file(title) if kind == "file" else Source(title, kind)
+        if kind != "file":
+            self.by_title[key].title = title
+        return self.by_title[key]
+
+    def _file(self, path: str) -> Source:
+        """A relative path is the same file as an absolute one that ends with it."""
+        namesakes = self._files_by_name.setdefault(path.rpartition("/")[2], [])
+        bare = path.removeprefix("./")
+        for file in namesakes:
+            if f"/{file.title}".endswith(f"/{bare}") or bare.endswith(f"/{file.title.removeprefix('./')}"):
+                file.title = max(file.title, path, key=len)
+                return file
+        namesakes.append(Source(path, "file"))
+        return namesakes[-1]
+
     def _start(self, text: str) -> str:
         """Masked, and no more than is worth reading."""
         if len(text) <= _LONGEST_OUTPUT:
@@ -229,7 +218,7 @@ class _Traffic:
         return start.rpartition("\n")[0] or start
 
     def _add_read(self, path: str, output: str, age: int) -> Source:
-        file = self.sources.get(path, "file")
+        file = self._source(path, "file")
         text, first_line = without_numbers(output)
         if first_line == 1 and all(len(text) * 1.2 >= len(passage.text) for passage in file.passages):
             # Read again from the top: whatever it covers may have been changed by other hands.
@@ -240,7 +229,7 @@ class _Traffic:
 
     def _add_edits(self, path: str, arguments: dict[str, Any], age: int) -> None:
         for edit in edits_of(arguments):
-            file = self.sources.get(edit.path or path, "file")
+            file = self._source(edit.path or path, "file")
             if edit.old is None:
                 file.passages = []
                 file.show(self._mask(edit.new), "write", age, 1)
@@ -248,10 +237,8 @@ class _Traffic:
                 file.edit(self._mask(edit.old), self._mask(edit.new), age)
 
     def _add_call(self, step: Step, arguments: dict[str, Any], age: int) -> Source:
-        kind: SourceKind = (
-            "search" if is_search(step.call, step.use) else "command" if step.use.command else "tool"
-        )
-        source = self.sources.get(title(step, self._mask), kind)
+        kind: SourceKind = "command" if step.use.command else "tool"
+        source = self._source(title(step, self._mask), "search" if is_search(step.call, step.use) else kind)
         source.ages.append(age)
         source.state = "failed" if step.failed else ""
         source.passages = []  # Only the latest run still says how things stand.
@@ -259,21 +246,19 @@ class _Traffic:
             if isinstance(text, str) and len(text) > _LONG_ARGUMENT and GAP in source.title:
                 source.show(self._start(text), "argument", age)
         for path in () if step.failed else step.use.edits:
-            self.sources.get(path, "file").passages = []  # What the command did to it is unknown.
+            self._source(path, "file").passages = []  # What the command did to it is unknown.
         return source
 
     def _add_output(self, source: Source, output: str, age: int) -> None:
         changes, output = hunks(output)
         for change in changes:
             # A diff may be of any revision, so it does not pass for the file as it stands.
-            changed = self.sources.get(
-                f"{change.path} in {shorten(source.title, _COMMAND_IN_A_TITLE)}", "search"
-            )
-            changed.show(change.new, "diff", age)
+            where = f"{change.path} in {shorten(source.title, _COMMAND_IN_A_TITLE)}"
+            self._source(where, "search").show(change.new, "diff", age)
         if source.kind == "search":
             hits, output = search_hits(output)
             for hit in hits:
-                self.sources.get(hit.path, "file").show(hit.text, "match", age, hit.first_line)
+                self._source(hit.path, "file").show(hit.text, "match", age, hit.first_line)
         text, first_line = without_numbers(output)
         if source.kind == "tool":
             source.show(text, "record" if text.startswith(("{", "[{")) else "result", age)

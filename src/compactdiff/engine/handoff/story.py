@@ -2,38 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import accumulate
+from itertools import pairwise
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
-from compactdiff.context.text import HAN, lowered, one_line
-from compactdiff.engine.handoff.format import MARK
-from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind, link
-from compactdiff.engine.handoff.past import Past
-from compactdiff.engine.handoff.pieces import Form, Piece, pieces_of, size, undecorated
-from compactdiff.engine.protection import without_tags
+from compactdiff.context.text import HAN, lowered, one_line, remembered
+from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind
+from compactdiff.engine.handoff.past import FIRST_TURNS, Past, speeches
+from compactdiff.engine.plan import without_tags
 from compactdiff.facts.answers import referred_to
-from compactdiff.facts.content_types import content_type
 from compactdiff.facts.corrections import find_corrections
 from compactdiff.facts.declared import is_noise
 from compactdiff.facts.details import formula_spans
 from compactdiff.facts.ranker import standing_chance
-from compactdiff.facts.reading import Said
 from compactdiff.facts.speakers import typed_lines
-from compactdiff.text.cues import CHANGE, DEFINES, NOT
+from compactdiff.text.cues import DEFINES, NOT, REASON
 from compactdiff.text.ranking import distinctness
 from compactdiff.text.records import GAP
-from compactdiff.text.sentences import is_question
+from compactdiff.text.sentences import LIST_ITEM, is_question, sentence_spans
 from compactdiff.text.terms import terms
 
-_SPEAKERS: dict[NoteKind, float] = {
-    "answer": 1,
-    "asked": 1,
-    "summary": 1,
-    "progress": 0.8,
-    "injected": 0.3,
-}
+Form = Literal["prose", "item", "heading", "row", "code"]
+
+_SPEAKERS: dict[NoteKind, float] = {"answer": 1, "asked": 1, "summary": 1, "progress": 0.8, "injected": 0.3}
 _FORMS: dict[Form, float] = {"prose": 1, "item": 1, "row": 0.9, "heading": 0.7, "code": 0.35}
 _TYPED, _DRAFTED, _PASTED = 1.8, 0.6, 0.25
 """The user's own words, a plan or specification that they gave, and a log or another's text."""
@@ -58,17 +51,22 @@ _A_DETAIL = re.compile(
     r"\d|(?<=[a-z,] )[A-Z][a-z]|[\"“《]|\b(?:yesterday|tomorrow|ago|(?:last|next) \w+|recently|just)\b"
     r"|[昨前明后]天|[上下]个?[周月]|[去明前后]年|最近|刚"
 )
-_A_REPORT = re.compile(r"\s*<[\w-]*(?:notification|message)")
-_TAG = re.compile(r"</?[a-z][\w-]*(?: [^<>\n]{0,200})?>")
-_READ_FOR_A_TOKEN = 200
-"""Characters that are read for each token of room, the latest first."""
-_MOST_READ, _LONGEST_COUNTED = 1200, 40_000
-_WORD = re.compile(r"[A-Za-z]+|[^\x00-\x7f]{1,2}")
-_FIRST_TURNS = 5
 _CLOSING = 3
 _A_CLAUSE = 3
 _SAMPLE = 80
-_LONGEST_REMEMBERED = 4000
+
+
+class Piece(Struct, eq=False, gc=False):
+    """Each has its bullet and the space after it, so that together they are the text again."""
+
+    text: str
+    form: Form = "prose"
+    needs: int | None = None
+    """The place of the piece without which it would be misread: the start of its list, say."""
+    value: float = 1
+    is_own: bool = False
+    """Typed by the user, and not pasted."""
+    covers: frozenset[str] = frozenset()
 
 
 class Story:
@@ -78,9 +76,8 @@ class Story:
         """The notes `told_apart` have entries of their own, so they do not stand in their turn too."""
         self._past = past
         self._told_apart = "\0".join(note.text for note in told_apart)
-        is_work = bool(past.reading.steps or past.carried("source", "excerpt", "name", "edited", "progress"))
-        self.is_chat = not is_work
-        self.entries = _entries(past, room, narrated)
+        self.is_chat = not (past.reading.steps or past.carried(*SECTIONS["references"], "edited", "progress"))
+        self.entries = speeches(past, room, narrated)
         """Each speech whole."""
         self._own: list[Note] = []
         self.pieces = [self._notes(entry) for entry in self.entries]
@@ -95,16 +92,13 @@ class Story:
     @property
     def opening(self) -> list[Note]:
         """The task with which the conversation began."""
-        first = (
-            p for e, p in zip(self.entries, self.pieces, strict=True) if e.kind in USER_KINDS and e.turn == 1
-        )
-        return next(first, [])
+        told = zip(self.entries, self.pieces, strict=True)
+        return next((pieces for entry, pieces in told if entry.kind in USER_KINDS and entry.turn == 1), [])
 
     def _notes(self, entry: Note) -> list[Note]:
         by_user, noise = entry.kind in USER_KINDS, self._past.job.settings.noise
-        weighed = _remembered if len(entry.text) <= _LONGEST_REMEMBERED else _weighed
         is_last = entry.kind == "progress" and entry is self.entries[-1]
-        pieces = weighed(entry.text, entry.kind, self.is_chat, is_last)
+        pieces = _weighed(entry.text, entry.kind, self.is_chat, is_last)
         untold = [p for p in pieces if not self._is_told_apart(p)] if by_user and self._told_apart else pieces
         if by_user and not self.is_chat and size(entry.text) <= _WHOLE_REQUEST and untold:
             # A part of a short request could ask for something else than the whole.
@@ -141,7 +135,7 @@ class Story:
         age = 1 - share + share * 1.5 * self._past.freshness(entry.turn)
         if entry.kind in USER_KINDS:
             # The opening turns set the terms of all that follows, so they do not fade.
-            return max(age, 1.3) if entry.turn <= _FIRST_TURNS else age
+            return max(age, 1.3) if entry.turn <= FIRST_TURNS else age
         # A long reply has more to say than a short one, but less in each line.
         value: float = _SPEAKERS[entry.kind] * age * min(_A_SHORT_REPLY / size(entry.text), 1) ** 0.45
         # The last words say how things stand, and may overrule the earlier ones.
@@ -160,18 +154,18 @@ class Story:
             if not pieces:
                 continue
             if entry.kind == "choice" and before.kind == "asked":
-                link(pieces[0], *self.pieces[number - 1][:1])
+                _link(pieces[0], *self.pieces[number - 1][:1])
             elif entry.kind in USER_KINDS:
                 asked.setdefault(entry.turn, next((note for note in pieces if note.value), pieces[0]))
                 if before.kind == "answer" and before.turn == entry.turn - 1:
                     self._link_reply(entry, pieces[0], before, self.pieces[number - 1])
             elif entry.kind == "asked":
                 for note in pieces:
-                    link(note, *self.pieces[min(number + 1, len(self.pieces) - 1)][:1])
+                    _link(note, *self.pieces[min(number + 1, len(self.pieces) - 1)][:1])
             elif entry.turn in asked and asked[entry.turn].value:
                 for note in pieces:
                     if not (self.is_chat and _OF_ONESELF.search(note.text)):
-                        link(note, asked[entry.turn])
+                        _link(note, asked[entry.turn])
 
     def _link_endings(self) -> None:
         """Any part of a turn comes with the lead of its reply, and an offer with the user's answer."""
@@ -182,19 +176,19 @@ class Story:
             if entry.kind in USER_KINDS:
                 following = first
                 for note in pieces:
-                    link(note, *filter(None, [first]))
+                    _link(note, *filter(None, [first]))
             elif entry.kind == "answer" and first:
                 lead = next((n for n in pieces[:_CLOSING] if n.value and len(n.covers) >= _A_CLAUSE), first)
                 replies.setdefault(entry.turn, lead)
                 for note in pieces[lead.order[1] :]:
                     if not is_question(note.text):
-                        link(note, lead)
-                for note in pieces[-_CLOSING:] if following and following.turn == entry.turn + 1 else ():
-                    if following and is_question(note.text):
-                        link(note, following)
+                        _link(note, lead)
+                for note in pieces[-_CLOSING:]:
+                    if following and following.turn == entry.turn + 1 and is_question(note.text):
+                        _link(note, following)
             elif entry.kind == "progress" and entry.turn in replies:
                 for note in pieces:
-                    link(note, replies[entry.turn])
+                    _link(note, replies[entry.turn])
 
     def _link_reply(self, entry: Note, first: Note, before: Note, offered: Sequence[Note]) -> None:
         if self.is_chat and _OF_ONESELF.search(first.text) and len(first.covers) > 2:
@@ -203,7 +197,7 @@ class Story:
             for note in [note for note in offered if words in one_line(note.text)][-1:]:
                 # It is kept for the reply's sake, so it does not bring its own turn with it.
                 force_setattr(note, "needs", tuple(n for n in note.needs if n.kind not in USER_KINDS))
-                link(first, note)
+                _link(first, note)
 
     def _link_corrections(self, told_apart: Sequence[Note]) -> None:
         """A statement never outlives its correction, nor does the reply that rested on it."""
@@ -214,14 +208,22 @@ class Story:
         corrections = {statements[at]: [statements[place] for place in later] for at, later in found.items()}
         by_turn: dict[int, list[Note]] = {}
         for statement, later in corrections.items():
-            link(statement, *later)
+            _link(statement, *later)
             by_turn.setdefault(statement.turn, []).append(statement)
         for note in self.notes:
             for statement in by_turn.get(note.turn, ()) if note.kind not in USER_KINDS else ():
                 if not note.covers.isdisjoint(statement.covers):
-                    link(note, *corrections[statement])
+                    _link(note, *corrections[statement])
 
 
+def _link(note: Note, *needed: Note) -> None:
+    """In place, since a statement and its correction may each need the other."""
+    for other in needed:
+        if other is not note:
+            force_setattr(note, "needs", (*note.needs, other))
+
+
+@remembered
 def _weighed(text: str, kind: NoteKind, is_chat: bool, is_last: bool) -> Sequence[Piece]:
     """A speech in pieces, each with its terms and what its wording is worth."""
     pieces = pieces_of(text)
@@ -241,10 +243,6 @@ def _weighed(text: str, kind: NoteKind, is_chat: bool, is_last: bool) -> Sequenc
         elif _CONCLUDES.search(lowered(f" {piece.text}")) or _CONCLUDES_IN_CHINESE.search(piece.text):
             piece.value *= 1.5 if kind == "progress" else 1.15
     return pieces
-
-
-_remembered = lru_cache(maxsize=512)(_weighed)
-"""Behind a sliding window, nearly the same story is told at every call."""
 
 
 def _weigh_users(pieces: Sequence[Piece], text: str | None, is_chat: bool) -> None:
@@ -271,70 +269,6 @@ def _personal(text: str) -> float:
     return whose * (0.5 if _OF_THE_OTHER.search(text) else 1) * (1.8 if _A_DETAIL.search(text) else 1)
 
 
-def _entries(past: Past, room: int, narrated: bool) -> list[Note]:
-    """Carried and new. The request in hand stays out of a handoff, so it may follow its own turn's work."""
-    entries = past.carried(*SECTIONS["story"])
-    if past.earlier.narrative and not narrated:
-        entries.insert(0, Note(kind="summary", text=past.earlier.narrative))
-    ends = _turn_endings(past)
-    for said in _within_reach([each for each in past.reading.said if past.is_dropped(each.message)], room):
-        if entry := _entry(said, past, ends):
-            entries.append(entry)
-    entries.sort(key=lambda entry: (entry.turn, entry.kind not in USER_KINDS - {"choice"}))
-    return [replace(entry, order=(number, 0)) for number, entry in enumerate(entries)]
-
-
-def _turn_endings(past: Past) -> dict[int, NoteKind]:
-    """Of each turn in which the agent set to work, whether it came to a reply. Nothing is called done."""
-    turns = past.reading.turns
-    endings: dict[int, NoteKind] = {turns[step.message]: "interrupted" for step in past.reading.steps}
-    working = {step.message for step in past.reading.steps}
-    for index, message in enumerate(past.messages):
-        if (message.role, message.voice) == ("assistant", "own") and (
-            past.marks_replies or turns[index] in endings
-        ):
-            endings[turns[index]] = "interrupted" if index in working else "answered"
-    return endings
-
-
-def _entry(said: Said, past: Past, ends: dict[int, NoteKind]) -> Note | None:
-    message, text = past.messages[said.message], past.job.mask(said.text)
-    kind: NoteKind
-    if said.speech == "system" or (said.speech in ("injected", "summary") and MARK in text[:400]):
-        return None
-    if said.speech == "said":
-        kind = ends.get(said.turn, "said")
-    elif said.speech == "chose":
-        kind = "choice"
-    elif said.speech == "injected":
-        kind, text = "injected", undecorated(_TAG.sub("", text)) if _A_REPORT.match(text) else ""
-    else:
-        kind, text = said.speech, undecorated(text)
-    detected = content_type(message) if message.role != "tool" else "conversation"
-    return Note(kind=kind, text=text, turn=said.turn, date=said.date, content_type=detected) if text else None
-
-
-def _within_reach(said: list[Said], room: int) -> list[Said]:
-    """Where there is far more than could be kept: the first turns, the latest, and the user's between.
-
-    Of those, corrections come first, and then the ones with most words that were new.
-    """
-    start = sum(each.turn <= _FIRST_TURNS for each in said[:_MOST_READ])
-    lengths = accumulate(
-        min(len(each.text), _LONGEST_COUNTED) for each in reversed(said[start:][-_MOST_READ:])
-    )
-    end = len(said) - sum(length <= max(room, 1000) * _READ_FOR_A_TOKEN for length in lengths)
-    seen: set[str] = set()
-    news: dict[int, tuple[bool, int]] = {}
-    for place in range(start, end):
-        if said[place].speech in ("said", "chose"):
-            words = set(_WORD.findall(text := said[place].text[:_WHOLE_REQUEST])) - seen
-            news[place] = CHANGE.search(text) is not None, len(words)
-            seen |= words
-    between = sorted(sorted(news, key=news.__getitem__)[-_MOST_READ // 2 :])
-    return [*said[:start], *(said[place] for place in between), *said[end:]]
-
-
 # Keep a formula together with the notes that say what its terms are.
 
 _DEFINED = re.compile(
@@ -357,7 +291,7 @@ def _link_formulas(notes: Sequence[Note]) -> None:
         for term in _DEFINED.findall(note.text[:_LONGEST_NOTE])
     }
     for note, terms in formulas.items():
-        link(note, *(definitions[term] for term in terms if term in definitions))
+        _link(note, *(definitions[term] for term in terms if term in definitions))
         force_setattr(note, "value", note.value * (_FORMULA_WORTH if note.kind in USER_KINDS else 2))
 
 
@@ -369,3 +303,78 @@ def _right_sides(note: Note) -> list[str]:
     sides = [re.split("[=＝]|[,，。;；\n]|\\. ", text[start:])[1] for start, _ in formula_spans(text)]
     terms = (term for side in sides if _OPERATOR.search(side) for term in _OPERATOR.split(side))
     return [term.strip(" ()（）.`").casefold() for term in terms]
+
+
+# Cut what someone said into pieces that can be kept or left out one by one.
+
+_LONGEST_TEXT = 40_000
+_LONGEST_PIECE = 600
+_WHOLE_ITEM = 240
+_CODE_PIECE = 320
+_MOST_SENTENCES = 200
+_LINE = re.compile(r"[^\n]+(?:\n(?:[^\S\n]*\n)*)?")
+_HEADING = re.compile(r"#{1,6} |\*\*[^*\n]{1,80}\*\*[:：]?\s*$")
+_PART = re.compile("|".join(rf".{{1,{_LONGEST_PIECE}}}{end}" for end in (r"\Z", r"\s", "")), re.DOTALL)
+_QUALIFIES = re.compile(rf"{REASON}|(?:but|except|unless|however)\b|但|不过|除非", re.IGNORECASE)
+_LEANS_BACK = re.compile(r"(?:it|its|this|that|these|those|they|so|instead)\b|[它这那]|所以|因此", re.I)
+
+
+def pieces_of(text: str) -> list[Piece]:
+    """Sentences, each with a reason or exception that follows it; items, rows, and a few lines of code."""
+    if len(text) > _LONGEST_TEXT:
+        half = _LONGEST_TEXT // 2
+        text = f"{text[:half].rpartition(' ')[0]}\n{GAP}\n{text[-half:].partition(' ')[2]}"
+    pieces: list[Piece] = []
+    section: int | None = None
+    heading: int | None = None
+    items: list[tuple[int, int]] = []
+    in_code = False
+    for line in _LINE.findall(text.strip()):
+        bare, previous = line.strip(), pieces[-1] if pieces else Piece("")
+        is_fence = bare.startswith("```") and bare.count("```") == 1
+        if pieces and (bare == GAP or (in_code and (is_fence or len(previous.text + line) <= _CODE_PIECE))):
+            previous.text += line
+        elif in_code or is_fence:
+            needs = len(pieces) - 1 if in_code or previous.form == "heading" else None
+            pieces += (Piece(part, "code", needs) for part in _PART.findall(line))
+        elif bare.startswith("|"):
+            first_row = len(pieces) - 1 if previous.needs == heading else previous.needs
+            needs = first_row if previous.form == "row" else heading
+            pieces += (Piece(part, "row", needs) for part in _PART.findall(line))
+        elif item := LIST_ITEM.match(line):
+            items = [(depth, place) for depth, place in items if depth < len(item[1])]
+            parent = items[-1][1] if items else heading
+            items.append((len(item[1]), len(pieces)))
+            pieces += _sentences(line, "item", parent, len(pieces))
+        elif items and line[0] in " \t>":  # It goes on from the item above.
+            if size(previous.text + line) <= _WHOLE_ITEM:
+                previous.text += line
+            else:
+                pieces += _sentences(line, "item", items[-1][1], len(pieces))
+        else:
+            is_title = bare.startswith("#") and _HEADING.match(bare)
+            above = None if is_title else heading if previous.form == "heading" else section
+            pieces += _sentences(line, "prose", above, len(pieces))
+            section = len(pieces) - 1 if is_title else section
+            items, heading = [], section
+            if _HEADING.match(bare) or bare.rstrip("*").endswith((":", "：")):
+                pieces[-1].form, heading = "heading", len(pieces) - 1
+        in_code ^= is_fence
+    return pieces
+
+
+def _sentences(line: str, form: Form, needs: int | None, place: int) -> list[Piece]:
+    spans = [] if form == "item" and size(line) <= _WHOLE_ITEM else list(sentence_spans(line))[1:]
+    starts = [0] + [start for start, _ in spans if not _QUALIFIES.match(line, start)]
+    pieces: list[Piece] = []
+    for start, end in pairwise([*starts[:: len(starts) // _MOST_SENTENCES + 1], len(line)]):
+        for number, part in enumerate(_PART.findall(line, start, end)):
+            leans = number or (pieces and _LEANS_BACK.match(part))
+            pieces.append(Piece(part, form, place + len(pieces) - 1 if leans else needs))
+            needs = place if form == "item" else None
+    return pieces
+
+
+def size(text: str) -> int:
+    """In bytes, which are fairer to Chinese than characters."""
+    return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))

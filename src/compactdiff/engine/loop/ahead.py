@@ -8,18 +8,20 @@ from typing import Literal
 import msgspec
 
 from compactdiff.context.message import Message
+from compactdiff.engine.api import shrink
 from compactdiff.engine.bridge import Bridge, in_the_background
-from compactdiff.engine.driver import shrink
 from compactdiff.engine.handoff.format import is_handoff, read_handoff
 from compactdiff.engine.job import Job
-from compactdiff.engine.loop.checkpoint import Checkpoint, Reading
+from compactdiff.engine.loop.journal import Journal
+from compactdiff.engine.loop.views import Checkpoint, Reading
 from compactdiff.engine.repair import is_filler
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.formats.providers.edits import fit_to_edit, is_sealed
-from compactdiff.store import Store, StoreError
+from compactdiff.store import StoreError
 from compactdiff.store.store import swap_states
 
 _STATE = "compactor draft"
+_Plan = Callable[[], tuple[Reading, Job | None]]
 
 _log = logging.getLogger("compactdiff")
 
@@ -54,15 +56,11 @@ class Drafted(BaseCompactor):
 class Ahead:
     """One worker writes the draft, and any may use it. Until then it changes nothing that is sent."""
 
-    def __init__(self, store: Store, conversation: str, strategy: BaseCompactor) -> None:
-        self._store = store
-        self._conversation = conversation
-        self._strategy = strategy
+    def __init__(self, journal: Journal, strategy: BaseCompactor) -> None:
+        self._journal, self._strategy = journal, strategy
         self._work: tuple[threading.Thread, object] | None = None
 
-    def start(
-        self, revision: str | None, plan: Callable[[], tuple[Reading, Job | None]], bridge: Bridge
-    ) -> None:
+    def start(self, revision: str | None, plan: _Plan, bridge: Bridge) -> None:
         if not self._at_work(bridge):
             self._work = in_the_background(lambda: self._write(revision, plan)), bridge.loop
 
@@ -73,7 +71,7 @@ class Ahead:
 
     def draft(self, revision: str | None) -> Draft | None:
         try:
-            draft = msgspec.convert(self._store.get_state(self._conversation, _STATE), Draft)
+            draft = msgspec.convert(self._journal.state(_STATE), Draft)
         except (StoreError, msgspec.ValidationError):
             return None
         return draft if draft.revision == revision else None
@@ -83,10 +81,10 @@ class Ahead:
         thread, loop = self._work or (None, None)
         return thread if thread and thread.is_alive() and loop in (None, bridge.loop) else None
 
-    def _write(self, revision: str | None, plan: Callable[[], tuple[Reading, Job | None]]) -> None:
+    def _write(self, revision: str | None, plan: _Plan) -> None:
         claim = {"version": 1, "revision": revision}
         try:
-            old = self._store.get_state(self._conversation, _STATE)
+            old = self._journal.state(_STATE)
             if old and old.get("revision") == revision:
                 return
             reading, job = plan()
@@ -100,7 +98,8 @@ class Ahead:
             _log.debug("no summary was written ahead: %s", type(error).__name__)
 
     def _swap(self, old: object, new: object) -> bool:
-        return swap_states(self._store, self._conversation, {_STATE: new}, expected={_STATE: old})
+        journal = self._journal
+        return swap_states(journal.store, journal.conversation, {_STATE: new}, expected={_STATE: old})
 
 
 def _is_by_a_model(message: Message) -> bool:

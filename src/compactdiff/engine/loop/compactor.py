@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from compactdiff.audit.recall import recall_tool
 from compactdiff.audit.report import audit_session
@@ -16,25 +16,22 @@ from compactdiff.context.errors import BudgetError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Session
 from compactdiff.context.tokens import TokenCounter, count_text
+from compactdiff.engine.api import Compacted, leaving, shrink
 from compactdiff.engine.bridge import Bridge, in_a_thread
-from compactdiff.engine.driver import leaving, shrink
 from compactdiff.engine.job import Job, Meter, count_tools
 from compactdiff.engine.loop.ahead import Ahead, Drafted
-from compactdiff.engine.loop.checkpoint import Reading
-from compactdiff.engine.loop.curation import Admission, Curation, ResultFilter, audit_curation, pipeline
+from compactdiff.engine.loop.curation import Curation, ResultFilter, pipeline
 from compactdiff.engine.loop.history import History, Request
 from compactdiff.engine.loop.journal import Journal
-from compactdiff.engine.loop.overflow import Attempts
-from compactdiff.engine.loop.pacing import Demand, Pacer
-from compactdiff.engine.loop.views import View, Views
-from compactdiff.engine.result import Compacted
-from compactdiff.engine.strategies.base import BaseCompactor
-from compactdiff.engine.strategies.choice import choose_strategy
+from compactdiff.engine.loop.pacing import Attempts, Demand, Pacer
+from compactdiff.engine.loop.views import Reading, View, Views
+from compactdiff.engine.strategies.base import BaseCompactor, choose_strategy
 from compactdiff.formats.fields import prompt_tokens
 from compactdiff.formats.providers.edits import is_edited_by_server
 from compactdiff.store import StoreError, StoreOrPlace, open_store
 
 _Reply = TypeVar("_Reply")
+_Prepared = tuple[View, Compacted | None]
 Tools = Sequence[Any] | None
 Summarizer = Callable[[str], str | Awaitable[str]]
 
@@ -81,10 +78,9 @@ class Compactor:
         )
         if self._settings.curate.enabled if curate is None else curate:
             filter_result = pipeline(filter_result, self._settings, window)
-        self._curation = Curation(filter_result, self.store, self.conversation, self._journal)
-        admission = Admission(self._curation, self.store, self.conversation, self._journal)
-        self._views = Views(History(count, admission), self.store, self.conversation, self._journal)
-        self._ahead = Ahead(self.store, self.conversation, self._strategy)
+        self._curation = Curation(filter_result, self._journal)
+        self._views = Views(History(count, self._curation), self._journal)
+        self._ahead = Ahead(self._journal, self._strategy)
         self._bridge = Bridge()
         self._model: str | None = None
         self._lock = threading.Lock()
@@ -111,16 +107,14 @@ class Compactor:
         self, messages: Any, *, focus: str | None = None, tools: Tools = None, system: Any = None
     ) -> Compacted:
         """Compact now, full or not, and enabled or not. Later calls of `prepare` go on from the result."""
-        return _made(
-            self._prepare(Request(messages, tools, system, self._model), Demand("manual", focus=focus))
-        )
+        request = Request(messages, tools, system, self._model)
+        return cast(Compacted, self._prepare(request, Demand("manual", focus=focus))[1])
 
     async def acompact(
         self, messages: Any, *, focus: str | None = None, tools: Tools = None, system: Any = None
     ) -> Compacted:
-        return _made(
-            await self._aprepare(Request(messages, tools, system, self._model), Demand("manual", focus=focus))
-        )
+        request = Request(messages, tools, system, self._model)
+        return cast(Compacted, (await self._aprepare(request, Demand("manual", focus=focus)))[1])
 
     def call(
         self, send: Callable[[Any], _Reply], messages: Any, *, tools: Tools = None, system: Any = None
@@ -169,14 +163,12 @@ class Compactor:
         nothing_yet = Session(id=self.conversation, format="compactdiff")
         return self.store.report(self.conversation) or audit_session(nothing_yet, self._settings)
 
-    async def _aprepare(
-        self, request: Request, demand: Demand | None = None
-    ) -> tuple[View, Compacted | None]:
+    async def _aprepare(self, request: Request, demand: Demand | None = None) -> _Prepared:
         return await in_a_thread(partial(self._prepare, request, demand))
 
     def _prepare(
         self, request: Request, asked: Demand | None = None, bridge: Bridge | None = None
-    ) -> tuple[View, Compacted | None]:
+    ) -> _Prepared:
         started, compacted, bridge = time.perf_counter(), None, bridge or self._bridge
         with self._lock:
             view = self._view(request)
@@ -193,7 +185,7 @@ class Compactor:
             self._pacer.sending(view.size, is_comparable=not is_edited_by_server(request.parameters))
             curated = self._curation.settle()
         if curated:
-            self._journal.tell_curated(partial(audit_curation, curated, self.conversation, self._settings))
+            self._journal.tell_curated(curated, self._settings)
         if demand and compacted and compacted.changed:
             self._journal.tell(compacted, time.perf_counter() - started, demand.retries)
             if self._on_compaction:
@@ -228,9 +220,7 @@ class Compactor:
         budget = self._pacer.budget_ahead(job)
         return reading, replace(job, budget=budget) if budget else None
 
-    def _compact(
-        self, request: Request, view: View, demand: Demand, bridge: Bridge
-    ) -> tuple[View, Compacted | None]:
+    def _compact(self, request: Request, view: View, demand: Demand, bridge: Bridge) -> _Prepared:
         """Try the budgets from the smallest. A view that still fits is better sent than refused."""
         reading = self._views.reader(request, self._settings.tools)()
         job = self._job(request, reading, bridge)
@@ -270,8 +260,3 @@ class Compactor:
                 if budget := self._pacer.budget_for_draft(job, size, budgets[0]):
                     yield drafted, budget
         yield from ((self._strategy, budget) for budget in budgets)
-
-
-def _made(prepared: tuple[View, Compacted | None]) -> Compacted:
-    assert prepared[1] is not None
-    return prepared[1]

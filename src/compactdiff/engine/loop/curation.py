@@ -8,18 +8,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.audit.report import audit_session
 from compactdiff.config.settings import Settings
 from compactdiff.context.ids import original_id
 from compactdiff.context.message import Message, ToolCall
-from compactdiff.context.report import Report
-from compactdiff.context.session import Compaction, Session
-from compactdiff.engine.cutting.prune import is_recall
+from compactdiff.context.session import Compaction
+from compactdiff.engine.cutting import has_marker, is_recall, marker, recall_ids
 from compactdiff.engine.loop.journal import Journal
-from compactdiff.engine.markers import has_marker, marker, recall_ids
 from compactdiff.facts.state import RULES_FILE
 from compactdiff.facts.tools import tool_use
-from compactdiff.store import Store, StoreError
+from compactdiff.store import StoreError
 
 ResultFilter = Callable[[str, ToolCall], str]
 """Gives a tool result's text, or less of it. For a restart to send the same view, it must not vary."""
@@ -37,15 +34,11 @@ class _SentWhole(Struct, frozen=True):
 
 
 class Curation:
-    """Stores the original of each result that `filter_result` changes, and puts its id in a marker."""
+    """Sees each new message. A result that `filter_result` changes is stored, and its id put in a marker."""
 
-    def __init__(
-        self, filter_result: ResultFilter | None, store: Store, conversation: str, journal: Journal
-    ) -> None:
-        self._filter = filter_result
-        self._store = store
-        self._conversation = conversation
-        self._journal = journal
+    def __init__(self, filter_result: ResultFilter | None, journal: Journal) -> None:
+        self._filter, self._journal = filter_result, journal
+        self._store, self._conversation = journal.store, journal.conversation
         self._shown: dict[str, str] = {}
         self._saved_whole: frozenset[str] | None = None
         self._unsaved_whole: set[str] = set()
@@ -54,6 +47,13 @@ class Curation:
 
     def __call__(self, message: Message, answered: ToolCall | None) -> Message:
         """A result comes again, without its call, when the caller moves a cache marker off it."""
+        for call in message.calls:
+            if has_marker(call.arguments) and not is_recall(call) and not self._was_cut_by_us(call):
+                self._journal.warn_once(
+                    f"marker in {call.id}",
+                    f"the model copied a compactdiff marker into its call {call.id} of {call.name}, "
+                    "in place of the text that was cut; check what that call wrote",
+                )
         if self._filter is None or message.role != "tool" or message.typed or has_marker(message.text):
             return message
         key = original_id(message)
@@ -91,11 +91,19 @@ class Curation:
         else:
             self._shown[key] = text
 
+    def _was_cut_by_us(self, call: ToolCall) -> bool:
+        """Then its marker leads to an original that makes the same call."""
+        with suppress(StoreError):
+            for recall_id in recall_ids(call.arguments):
+                original = self._store.fetch(self._conversation, recall_id)
+                if original and any(old.id == call.id for old in original.message.calls):
+                    return True
+        return False
+
     def _sent_whole(self) -> frozenset[str]:
         if self._saved_whole is None:
-            state = self._store.get_state(self._conversation, _STATE)
             try:
-                self._saved_whole = msgspec.convert(state, _SentWhole).ids
+                self._saved_whole = msgspec.convert(self._journal.state(_STATE), _SentWhole).ids
             except msgspec.ValidationError:  # There is none, or a newer compactdiff wrote it.
                 self._saved_whole = frozenset()
         return self._saved_whole
@@ -106,52 +114,14 @@ def pipeline(first: ResultFilter | None, settings: Settings, window: int) -> Res
     from compactdiff.curate.pipeline import curate_result
 
     card_above = min(settings.curate.card_above, int(window * _WINDOW_SHARE))
+    kept = [term.casefold() for term in settings.keep]
 
     def curated(text: str, call: ToolCall) -> str:
         text = first(text, call) if first else text
         if call.name in settings.compact.trusted_tools or any(map(RULES_FILE.search, tool_use(call).reads)):
             return text
         less = curate_result(text, call, card_above)
-        return text if any(_is_lost(term, text, less) for term in settings.keep) else less
+        before, after = text.casefold(), less.casefold()
+        return text if any(term in before and term not in after for term in kept) else less
 
     return curated
-
-
-def audit_curation(compaction: Compaction, conversation: str, settings: Settings) -> Report:
-    """Always by the lexical judge: a model's would be called at nearly every step."""
-    session = Session(id=conversation, format="compactdiff", compactions=(compaction,))
-    return audit_session(session, replace(settings, judge="lexical"))
-
-
-def _is_lost(term: str, before: str, after: str) -> bool:
-    return term.casefold() in before.casefold() and term.casefold() not in after.casefold()
-
-
-# What happens to a message once, when it first turns up in the history.
-
-
-class Admission:
-    def __init__(self, curation: Curation, store: Store, conversation: str, journal: Journal) -> None:
-        self._curation = curation
-        self._store = store
-        self._conversation = conversation
-        self._journal = journal
-
-    def __call__(self, message: Message, answered: ToolCall | None) -> Message:
-        for call in message.calls:
-            if has_marker(call.arguments) and not is_recall(call) and not self._was_cut_by_us(call):
-                self._journal.warn_once(
-                    f"marker in {call.id}",
-                    f"the model copied a compactdiff marker into its call {call.id} of {call.name}, "
-                    "in place of the text that was cut; check what that call wrote",
-                )
-        return self._curation(message, answered)
-
-    def _was_cut_by_us(self, call: ToolCall) -> bool:
-        """Then its marker leads to an original that makes the same call."""
-        with suppress(StoreError):
-            for recall_id in recall_ids(call.arguments):
-                original = self._store.fetch(self._conversation, recall_id)
-                if original and any(old.id == call.id for old in original.message.calls):
-                    return True
-        return False

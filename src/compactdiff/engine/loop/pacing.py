@@ -1,23 +1,30 @@
 """Decide when a view is compacted and to what size, and learn from what the provider says of it."""
 
+import math
+import re
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 from msgspec.structs import asdict
 
 from compactdiff.config.settings import Settings, TriggerSettings
-from compactdiff.context.errors import InputError
+from compactdiff.context.errors import BudgetError, InputError
 from compactdiff.context.message import Message
-from compactdiff.engine.cutting.plan import head_size, pinned_indices
+from compactdiff.context.text import HAN
 from compactdiff.engine.job import Job, Meter
 from compactdiff.engine.loop.journal import Journal
-from compactdiff.engine.protection import protected_passages
-from compactdiff.engine.signals import density, idle_turns
+from compactdiff.engine.loop.views import Size, View
+from compactdiff.engine.plan import head_size, pinned_indices, protected_passages
 from compactdiff.facts.content_types import content_type
-from compactdiff.models.errors import ClassifiedError
+from compactdiff.formats.fields import prompt_tokens
+from compactdiff.models.errors import ClassifiedError, classify_error
+from compactdiff.text.ranking import distinctness
+from compactdiff.text.terms import character_pairs
 
 # How full the window is: our estimate, corrected by what the provider reports.
 
@@ -29,14 +36,6 @@ _CUT_BELOW = 0.65
 _TOO_SMALL_TO_TELL = 200
 _SMALLEST_WINDOW = 512
 _ONLY_THE_UNCACHED = 0.4
-
-
-class Size(NamedTuple):
-    """Our estimate of a request."""
-
-    tokens: int
-    attached_tokens: int = 0
-    images: int = 0
 
 
 def _is_too_few(sent: Size, reported: int) -> bool:
@@ -174,11 +173,10 @@ class Pacer:
             return []
         if job.images > job.image_limit and size <= trigger:
             return [size]
-        aim = _target(job.messages, job.settings, job.meter, min(trigger, size))
+        aim = _target(job, min(trigger, size))
         if demand.trigger == "overflow":
-            return sorted(
-                {min(budget, int(size * _SMALLER)) for budget in (aim, limit)} | {min(window, size - 1)}
-            )
+            smaller = int(size * _SMALLER)
+            return sorted({min(aim, smaller), min(limit, smaller), min(window, size - 1)})
         if size <= limit:
             return [aim] if aim < _WORTH_THE_CACHE * size else []
         return sorted({budget for budget in (min(aim, limit), limit, window) if budget < size})
@@ -195,7 +193,7 @@ class Pacer:
 
     def budget_ahead(self, job: Job) -> int | None:
         size = job.meter.total(job.messages)
-        aim = _target(job.messages, job.settings, job.meter, size)
+        aim = _target(job, size)
         return aim if aim < _WORTH_THE_CACHE * size else None
 
     def budget_for_draft(self, job: Job, size: int, aim: int) -> int | None:
@@ -275,10 +273,10 @@ _LEAST_FOR_THE_PAST = 0.15
 _SPENT_SHARE = 0.5
 
 
-def _target(messages: Sequence[Message], settings: Settings, meter: Meter, trigger: int) -> int:
+def _target(job: Job, trigger: int) -> int:
     """A size well below the trigger, unless what should stay word for word is nearly as large as that."""
-    staying = pinned_indices(messages)
-    protected = [p for p in protected_passages(messages, settings) if p.message not in staying]
+    messages, meter, staying = job.messages, job.meter, pinned_indices(job.messages)
+    protected = [p for p in protected_passages(messages, job.settings) if p.message not in staying]
     pinned = meter.total(messages[index] for index in staying) + sum(meter.text(p.text) for p in protected)
     return pinned + int(max(_SHARE_KEPT * (trigger - pinned), _LEAST_FOR_THE_PAST * trigger))
 
@@ -288,12 +286,116 @@ def _is_mostly_spent(messages: Sequence[Message], settings: TriggerSettings, met
     body = [message for message in messages[head_size(messages) :] if message.voice != "summary"]
     spent: set[Message] = set()
     if "density" in settings.early:
-        spent.update(
-            message
-            for message, value in zip(body, density(body), strict=True)
-            if value < settings.density_by_type.get(content_type(message), settings.density)
-        )
+        for message, value in zip(body, density(body), strict=True):
+            if value < settings.density_by_type.get(content_type(message), settings.density):
+                spent.add(message)
     if "idle" in settings.early:
         idle = zip(body, idle_turns(body), strict=True)
         spent.update(message for message, turns in idle if turns >= settings.idle_turns)
     return meter.total(spent) > _SPENT_SHARE * meter.total(body)
+
+
+# The attempts of one model call: which failures a smaller view can mend, and when to give up.
+
+
+class Attempts:
+    """A context manager round the attempts. `demand` is what the next one needs."""
+
+    def __init__(self, pacer: Pacer, *, is_enabled: bool) -> None:
+        self.demand: Demand | None = None
+        self._pacer = pacer
+        self._gauge = pacer.gauge
+        self._allowed = pacer.gauge.settings.retries if is_enabled else 0
+        self._retries = 0
+        self._sent = Size(0)
+        self._error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """A window guessed from errors is kept only if it led to an answer."""
+        if error and self._error:
+            self._pacer.gauge = self._gauge
+            if isinstance(error, BudgetError):
+                error.__cause__ = self._error
+
+    def sending(self, view: View) -> Any:
+        if self._error and view.size.tokens >= self._sent.tokens:
+            raise self._error
+        self._sent = view.size
+        return view.value
+
+    def mends(self, error: Exception) -> bool:
+        """Whether to try again after this error."""
+        if self._retries == self._allowed:
+            return False
+        found = classify_error(error)
+        if found.overflow:
+            self._pacer.overflowed(self._sent, found)
+            self._retry(error)
+        elif found.kind in ("media", "bytes") and self._sent.images:
+            self._retry(error, max_images=self._sent.images // 2)
+        return self._error is error
+
+    def accepts(self, reply: object) -> bool:
+        """A reply to a prompt that the server cut is asked for again."""
+        if not self._pacer.record(prompt_tokens(reply)) or self._retries == self._allowed:
+            return True
+        self._retry(None)
+        return False
+
+    def _retry(self, error: Exception | None, max_images: int | None = None) -> None:
+        self._retries += 1
+        self._error = error
+        self.demand = Demand("overflow", retries=self._retries, max_images=max_images)
+
+
+# Two signs that a message can go early: it says little, or nobody speaks of it any more.
+
+_SAMPLE = 2000
+_HAN_RUN = re.compile(f"[{HAN}]{{2,}}")
+_WORD = re.compile(rf"[^\W\d{HAN}][^\W{HAN}]+")
+_DISTINCTIVE = 0.4
+_SHORT_WORD = 3
+_TERMS_A_MENTION = 5
+_MOST_NEEDED = 4
+
+
+def density(messages: Sequence[Message]) -> list[float]:
+    """Each message's mean TF-IDF a term, from 0 to 1. Repeats and common words lower it."""
+    counts = [_terms(message) for message in messages]
+    rarity = distinctness(counts)
+    return [
+        sum(rarity[term] * (1 + math.log(times)) for term, times in terms.items()) / (terms.total() or 1)
+        for terms in counts
+    ]
+
+
+def idle_turns(messages: Sequence[Message]) -> list[int]:
+    """For each message, the user's turns since the user or the assistant last used its distinctive terms."""
+    counts = [_terms(message) for message in messages]
+    rare = (term for term, rarity in distinctness(counts).items() if rarity >= _DISTINCTIVE)
+    distinctive = {term for term in rare if len(term) > _SHORT_WORD or not term.isascii()}
+    turns = list(accumulate(int(bool(message.user_words)) for message in messages))
+    mentioned: dict[str, int] = {}
+    for message, terms, turn in zip(messages, counts, turns, strict=True):
+        if message.role != "tool" and message.voice == "own":
+            mentioned.update(dict.fromkeys(terms, turn))
+
+    def idle(terms: Counter[str], turn: int) -> int:
+        latest = sorted((mentioned.get(term, 0) for term in distinctive.intersection(terms)), reverse=True)
+        # One word in common with a long text is chance.
+        needed = min(len(latest) // _TERMS_A_MENTION, _MOST_NEEDED)
+        return turns[-1] - max([turn, *latest[needed : needed + 1]])
+
+    return list(map(idle, counts, turns))
+
+
+def _terms(message: Message) -> Counter[str]:
+    """Words, and pairs of Chinese characters. Numbers are left out, or every log would seem rich."""
+    text = message.full_text[:_SAMPLE].lower()
+    terms = Counter(_WORD.findall(text))
+    if not text.isascii():
+        terms.update(pair for run in _HAN_RUN.findall(text) for pair in character_pairs(run))
+    return terms

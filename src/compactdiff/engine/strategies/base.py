@@ -1,20 +1,23 @@
-"""The default strategy, and the base of every other."""
+"""The default strategy, which is the base of every other, and how another is chosen."""
 
+import pkgutil
+import runpy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
+from typing import Any
 
+from compactdiff.config.checking import suggest
+from compactdiff.config.settings import Settings
+from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
-from compactdiff.engine.cutting.plan import Plan, make_plan
-from compactdiff.engine.cutting.prune import prune
-from compactdiff.engine.cutting.shorten import shorten_to_fit, with_shorter_calls
-from compactdiff.engine.handoff.constraints import protected_notes, rule_notes
+from compactdiff.engine.cutting import prune, shorten_to_fit, with_shorter_calls
 from compactdiff.engine.handoff.notes import Note
-from compactdiff.engine.handoff.past import Past
+from compactdiff.engine.handoff.past import Past, protected_notes, rule_notes
 from compactdiff.engine.handoff.record import Narration, Record, Weigh, ranking
 from compactdiff.engine.job import Job
-from compactdiff.engine.narrative.narration import narrate
-from compactdiff.engine.narrative.writing import summarizer_of, write_narrative
+from compactdiff.engine.plan import Plan, make_plan
+from compactdiff.plugins import load_plugins
 
 _NARRATIVE_SHARE, _LARGEST_SHARE = 0.65, 0.8
 """What the model is asked to fill, and what it may. The rest is for quotations and the state."""
@@ -59,23 +62,22 @@ class BaseCompactor:
         job, room = past.job, past.plan.room
         protected = sum(job.meter.text(n.text) for n in protected_notes(past) if n.kind == "protected")
         told = self._narration(past, room - protected - _FRAME_TOKENS)
-        handoff = (
-            Record(past, room, self._ranking(past, is_narrated=bool(told.text)), told).tell().fill().message()
-        )
+        weigh = self._ranking(past, is_narrated=bool(told.text))
+        handoff = Record(past, room, weigh, told).tell().fill().message()
         if told.text and (handoff is None or job.meter.message(handoff) > room):
-            job.warnings.append(
-                "预算不足，模型写的摘要未被采用。"
-                if job.is_chinese
-                else "The budget left no room for the summariser's text."
+            past.warn(
+                "The budget left no room for the summariser's text.", "预算不足，模型写的摘要未被采用。"
             )
             return Record(past, room, self._ranking(past, is_narrated=False)).tell().fill().message()
         return handoff
 
     def _narration(self, past: Past, room: int) -> Narration:
-        if (model := summarizer_of(past.job)) is None:
+        if not past.has_model:
             return Narration()
+        from compactdiff.engine.handoff.narration import narrate
+
         most = min(int(room * _LARGEST_SHARE), room - _rules_size(past, room))
-        return narrate(partial(write_narrative, model), past, min(int(room * _NARRATIVE_SHARE), most), most)
+        return narrate(past, min(int(room * _NARRATIVE_SHARE), most), most)
 
     def _ranking(self, past: Past, *, is_narrated: bool) -> Weigh:
         rank = ranking(past.job)
@@ -120,3 +122,38 @@ def _rules_size(past: Past, room: int) -> int:
 def _size(job: Job, notes: Sequence[Note]) -> int:
     """Of a handoff that holds only these."""
     return sum(job.meter.text(note.text) + _LABEL_TOKENS for note in notes) + _FRAME_TOKENS * bool(notes)
+
+
+def choose_strategy(strategy: str | BaseCompactor | None, settings: Settings) -> BaseCompactor:
+    """`strategy` is an instance, a registered name, MODULE:CLASS or FILE.py:CLASS; None asks the settings.
+
+    Settings that were merely found in a folder never name a class: `load_settings` sees to that.
+    """
+    if isinstance(strategy, BaseCompactor):
+        return strategy
+    name = settings.compact.strategy if strategy is None else strategy
+    if not isinstance(name, str):
+        raise InputError(f"{name!r} is no strategy; give a name, or an instance of a BaseCompactor subclass")
+    if name == "default":  # Spares most callers the search through all installed packages.
+        return BaseCompactor()
+    if ":" not in name and name not in (registered := load_plugins("strategies")):
+        raise InputError(f"there is no strategy {name!r}; {suggest(name, registered)}")
+    found = _imported(name) if ":" in name else registered[name]
+    if not (isinstance(found, type) and issubclass(found, BaseCompactor)):
+        raise InputError(f"{name} is no strategy; name a subclass of compactdiff.BaseCompactor")
+    try:
+        return found()
+    except TypeError as error:
+        raise InputError(f"cannot create {name}: {error}; give its arguments defaults") from error
+
+
+def _imported(name: str) -> Any:
+    place, _, attribute = name.rpartition(":")
+    try:
+        if place.endswith(".py"):
+            return runpy.run_path(str(Path(place).expanduser())).get(attribute)
+        return pkgutil.resolve_name(name)
+    except Exception as error:
+        raise InputError(
+            f"cannot load {name}: {error!r}; write FILE.py:CLASS, or MODULE:CLASS for an installed module"
+        ) from error

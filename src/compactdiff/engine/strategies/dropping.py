@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from compactdiff.context.message import Message
-from compactdiff.engine.cutting.plan import make_plan, pinned_indices
-from compactdiff.engine.cutting.prune import clearable_steps, cleared, prune
+from compactdiff.engine.cutting import clearable_steps, cleared, prune
 from compactdiff.engine.job import Job
+from compactdiff.engine.plan import make_plan, pinned_indices
 from compactdiff.engine.strategies.base import BaseCompactor
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from compactdiff.context.message import Message
-from compactdiff.engine.cutting.plan import make_plan
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.record import Weigh
 from compactdiff.engine.job import Job
+from compactdiff.engine.plan import make_plan
 from compactdiff.engine.strategies.base import BaseCompactor
 
 _WHOLE_SHARE = 0.4

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from compactdiff.context.message import Message
 from compactdiff.context.validity import steps
-from compactdiff.engine.cutting.plan import current_request, make_plan
+from compactdiff.engine.cutting import marker
 from compactdiff.engine.handoff.notes import Note, NoteKind
 from compactdiff.engine.handoff.record import ranking
 from compactdiff.engine.job import Job
-from compactdiff.engine.markers import marker
+from compactdiff.engine.plan import current_request, make_plan
 from compactdiff.engine.strategies.base import BaseCompactor
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.ranker import standing_chance

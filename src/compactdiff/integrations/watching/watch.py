@@ -12,8 +12,8 @@ from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import CompactdiffError, InputError
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction
+from compactdiff.engine.cutting import recall_ids
 from compactdiff.engine.handoff.format import is_handoff
-from compactdiff.engine.markers import recall_ids
 from compactdiff.engine.recording import record_compaction
 from compactdiff.formats.fields import prompt_tokens
 from compactdiff.formats.requests.sorter import SideCall

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from compactdiff.context.text import one_line
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.record import Narration
-from compactdiff.engine.narrative.writing import parts_of, within
+from compactdiff.engine.handoff.writing import parts_of, summarizer_of, within, write_narrative
 from compactdiff.facts.answers import closing_question, is_passed_over
 from compactdiff.models.failures import ModelError
 from compactdiff.text.quotations import find_quotation, whole_sentences
@@ -25,24 +24,22 @@ Narrator = Callable[[Past, int, Mask], str]
 _FEWEST_TOKENS = 20
 
 
-def narrate(narrator: Narrator, past: Past, tokens: int, most: int) -> Narration:
+def narrate(past: Past, tokens: int, most: int, narrator: Narrator | None = None) -> Narration:
     """Asked for in `tokens`, and cut only beyond `most`. If there is none, the job's warnings say why."""
-    job = past.job
+    narrator = narrator or partial(write_narrative, summarizer_of(past.job))
     try:
         return _checked(narrator, past, tokens, most)
     except ModelError as error:
-        job.warnings.append(
-            job.mask(
-                f"摘要模型未能使用（{error}），已改用不需要模型的摘要。"
-                if job.is_chinese
-                else f"The summariser failed ({error}), so the handoff was written without a model."
-            )
+        cause = past.job.mask(str(error))
+        past.warn(
+            f"The summariser failed ({cause}), so the handoff was written without a model.",
+            f"摘要模型未能使用（{cause}），已改用不需要模型的摘要。",
         )
         return Narration()
 
 
 def _checked(narrator: Narrator, past: Past, tokens: int, most: int) -> Narration:
-    job, ground = past.job, Ground(past)
+    job, ground = past.job, _Ground(past)
     if tokens < _FEWEST_TOKENS:
         raise ModelError("the budget leaves it no room")
     # Unlike the job's own mask, this one learns the secrets that tools printed, too.
@@ -52,11 +49,10 @@ def _checked(narrator: Narrator, past: Past, tokens: int, most: int) -> Narratio
     if not (text := within(grounded, most, job.meter.text)):
         raise ModelError("nothing that it wrote was both short enough and borne out by the conversation")
     if removed:
-        job.warnings.append(
-            f"已从摘要中删去 {removed} 句对话中没有依据的话。"
-            if job.is_chinese
-            else f"Took {removed} sentence{'s' * (removed > 1)} that the conversation does not bear out "
-            "from the summary."
+        sentences = f"{removed} sentence{'s' * (removed > 1)}"
+        past.warn(
+            f"Took {sentences} that the conversation does not bear out from the summary.",
+            f"已从摘要中删去 {removed} 句对话中没有依据的话。",
         )
     over = [note.text for note in past.carried("standing") if _is_cited(note, ended)]
     return Narration(text, ground.statements(in_force), over)
@@ -84,7 +80,7 @@ _LONGEST_STATEMENT = 600
 _TOOL_TEXT_READ = 20_000
 
 
-class Ground:
+class _Ground:
     """The conversation that a narrative is about, the earlier handoff included."""
 
     def __init__(self, past: Past) -> None:
@@ -109,24 +105,21 @@ class Ground:
         found: dict[tuple[int, str], Note] = {}
         for turn, quotation in _citations(cited):
             by_nearness = sorted(self._users, key=lambda note: abs(note.turn - turn))
-            spans = ((note, find_quotation(note.text, quotation)) for note in by_nearness)
-            for said, span in islice(((note, span) for note, span in spans if span), 1):
-                text = whole_sentences(said.text, *span)
-                found[said.turn, text] = replace(
-                    said, kind="standing", text=text, order=(len(found), 0), value=2
-                )
+            for said in by_nearness:
+                if span := find_quotation(said.text, quotation):
+                    text, order = whole_sentences(said.text, *span), (len(found), 0)
+                    found[said.turn, text] = replace(said, kind="standing", text=text, order=order, value=2)
+                    break
         return [note for note in found.values() if len(note.text) <= _LONGEST_STATEMENT]
 
     @cached_property
     def _users(self) -> list[Note]:
         """The user's words that are leaving, each with what it answered as its source."""
-        past, mask = self._past, self._past.job.mask
+        reading, mask = self._past.reading, self._past.job.mask
         new = [
-            Note(
-                kind="said", text=mask(said.text), turn=said.turn, source=mask(past.reading.answered(number))
-            )
-            for number, said in enumerate(past.reading.said)
-            if said.speech in ("said", "chose") and past.is_dropped(said.message)
+            Note(kind="said", text=mask(said.text), turn=said.turn, source=mask(reading.answered(number)))
+            for number, said in enumerate(reading.said)
+            if said.speech in ("said", "chose") and self._past.is_dropped(said.message)
         ]
         return [*(note for note in self._carried if note.kind in USER_KINDS), *new]
 

@@ -1,12 +1,10 @@
 """Have a chat model write the narrative: each chunk of the transcript, and then their merger."""
 
-import queue
 import re
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -45,7 +43,7 @@ def write_narrative(model: ChatModel, past: Past, tokens: int, mask: Mask) -> st
     window, tries = past.job.settings.model.window, 1
     while True:
         try:
-            return _Writer.within(window, past, model, tokens, latest).summarise(_earlier(past, mask), told)
+            return _Writer(past, model, window, tokens, latest).summarise(_earlier(past, mask), told)
         except ModelError as error:
             # A function's window is not known until it overflows.
             cause = classify_error(error)
@@ -58,78 +56,61 @@ def write_narrative(model: ChatModel, past: Past, tokens: int, mask: Mask) -> st
 def _earlier(past: Past, mask: Mask) -> list[Entry]:
     """The earlier handoff, without its references."""
     notes = tuple(note for note in past.earlier.notes if note.kind not in SECTIONS["references"])
-    text = write_handoff(
-        replace(past.earlier, notes=notes, folder=""), labels(past.job.is_chinese), ""
-    ).strip()
+    earlier = replace(past.earlier, notes=notes, folder="")
+    text = write_handoff(earlier, labels(past.job.is_chinese), "").strip()
     return [Entry(_EARLIER, mask(text))] if text else []
 
 
-@dataclass(frozen=True)
 class _Writer:
-    job: Job
-    model: ChatModel
-    asked: str
-    room: int
-    """For the transcript in one prompt."""
-    tokens: int
-    """For one reply."""
-
-    @classmethod
-    def within(
-        cls, window: int, past: Past, model: ChatModel, tokens: int, latest: Sequence[Entry]
-    ) -> "_Writer":
-        job, count = past.job, past.job.meter.text
-        tokens = min(tokens, window // 8, (job.settings.model.max_output or window) * 2 // 3)
-        kept = _glimpse(latest, window // 16, job)
-        asked = instructions(job, tokens, kept, has_statements=bool(past.carried("standing")))
-        room = int(window * _INPUT_SHARE) - count(_summary_prompt(asked, ""))
-        if room < _SMALLEST_CHUNK:
+    def __init__(self, past: Past, model: ChatModel, window: int, tokens: int, kept: Sequence[Entry]) -> None:
+        job = past.job
+        self._past, self._model, self._count = past, model, job.meter.text
+        self._tokens = min(tokens, window // 8, (job.settings.model.max_output or window) * 2 // 3)
+        """For one reply."""
+        self._asked = _instructions(past, self._tokens, _glimpse(kept, window // 16, self._count))
+        self._room = int(window * _INPUT_SHARE) - self._count(_summary_prompt(self._asked, ""))
+        """For the transcript in one prompt."""
+        if self._room < _SMALLEST_CHUNK:
             raise ModelError(_TOO_SMALL)
-        return cls(job, model, asked, room, tokens)
 
     def summarise(self, earlier: list[Entry], told: list[Entry]) -> str:
-        count = self.job.meter.text
-        told = lean(told, self.room - sum(count(entry.text) for entry in earlier), count)
-        shown = latest_within(told, self.room * _MOST_CHUNKS, count)
-        parts = chunks(earlier + shown, self.room, count)
+        room, count = self._room, self._count
+        told = lean(told, room - sum(count(entry.text) for entry in earlier), count)
+        shown = latest_within(told, room * _MOST_CHUNKS, count)
+        parts = chunks(earlier + shown, room, count)
         if len(parts) > 1:
             # The earlier narrative joins only the merger, since each retelling wears it down.
-            parts = chunks(earlier + self._notes(chunks(shown, self.room, count)), self.room, count)
+            parts = chunks(earlier + self._notes(chunks(shown, room, count)), room, count)
         while len(parts) > 1:
-            fewer = chunks(self._notes(parts), self.room, count)
+            fewer = chunks(self._notes(parts), room, count)
             if len(fewer) >= len(parts):
                 raise ModelError(_TOO_SMALL)
             parts = fewer
-        narrative = self._ask(parts)[0] if parts else ""
+        narrative = self._summary(parts[0]) if parts else ""
         if len(shown) < len(told):
-            self.job.warnings.append(
-                f"上下文过长，摘要模型只读了 {len(told):,} 条记录中最近的 {len(shown):,} 条。"
-                if self.job.is_chinese
-                else f"The summariser read only the latest {len(shown):,} of {len(told):,} entries."
+            self._past.warn(
+                f"The summariser read only the latest {len(shown):,} of {len(told):,} entries.",
+                f"上下文过长，摘要模型只读了 {len(told):,} 条记录中最近的 {len(shown):,} 条。",
             )
         return narrative
 
     def _notes(self, parts: Sequence[str]) -> list[Entry]:
         """Each is held to a quarter of a prompt, so that every round of merging has fewer parts."""
-        return [
-            Entry(f"notes on part {number}", within(notes, self.room // 4, self.job.meter.text))
-            for number, notes in enumerate(self._ask(parts), 1)
-        ]
+        summaries = _ask_all(self._summary, parts, self._past.job.settings.model.parallel)
+        held = (within(summary, self._room // 4, self._count) for summary in summaries)
+        return [Entry(f"notes on part {number}", notes) for number, notes in enumerate(held, 1)]
 
-    def _ask(self, parts: Sequence[str]) -> list[str]:
-        def summary(prompt: str) -> str:
-            return self.job.mask(usable(self.model(prompt), self.tokens, self.job.meter.text))
-
-        prompts = [_summary_prompt(self.asked, part) for part in parts]
-        return _ask_all(summary, prompts, self.job.settings.model.parallel)
+    def _summary(self, part: str) -> str:
+        reply = self._model(_summary_prompt(self._asked, part))
+        return self._past.job.mask(_usable(reply, self._tokens, self._count))
 
 
-def _glimpse(latest: Sequence[Entry], room: int, job: Job) -> str:
+def _glimpse(latest: Sequence[Entry], room: int, count: TokenCounter) -> str:
     """Without a look at the kept messages, the model would list as open what they have finished."""
     recent = latest[-_LATEST_ENTRIES:]
     request = [entry for entry in latest[: len(latest) - len(recent)] if entry.is_users][-1:]
     shown = [abridged(entry, _LATEST_CHARACTERS) for entry in (*request, *recent)]
-    return "\n".join(map(str, latest_within(shown, room, job.meter.text)))
+    return "\n".join(map(str, latest_within(shown, room, count)))
 
 
 # What the model is asked.
@@ -177,16 +158,16 @@ the user has since withdrawn or replaced one, or it is finished, copy it under a
 "## {_ENDED}"."""
 
 
-def instructions(job: Job, tokens: int, kept: str, *, has_statements: bool) -> str:
+def _instructions(past: Past, tokens: int, kept: str) -> str:
     """The prompt without its transcript. The user's own prompt takes the place of the task alone."""
-    settings = job.settings.compact
+    job, settings = past.job, past.job.settings.compact
     # Models keep to a number of words better than to one of tokens.
     length = f"{tokens} Chinese characters" if job.is_chinese else f"{tokens * 3 // 5} words"
     lines = [settings.prompt or _TASK.format(language=_language(job)), f"Use at most {length}."]
     if job.focus:
         lines.append(f"Above all, keep this: {shorten(job.mask(job.focus), _LONGEST_FOCUS)}")
     if settings.find_rules or not settings.prompt:
-        lines += ["", _STATEMENTS, *[_EARLIER_STATEMENTS] * has_statements]
+        lines += ["", _STATEMENTS, *[_EARLIER_STATEMENTS] * bool(past.carried("standing"))]
     if kept:
         lines.append(
             "\nThese entries come after the transcript, and the agent will still see them. Do not summarise "
@@ -221,64 +202,59 @@ _LONGEST_CAUSE = 200
 _PASSING = ("Timeout", "Connect", "Overloaded", "Unavailable", "InternalServer")
 """Parts of the names that SDKs give to failures that may pass."""
 
-_Outcomes = queue.SimpleQueue[tuple[int, Any]]
 
-
-def summarizer_of(job: Job) -> ChatModel | None:
+def summarizer_of(job: Job) -> ChatModel:
     """The caller's function, or else the model that the settings name. It fails only with ModelError."""
-    if job.summarizer is None:
-        return chat_model(job.settings.model)
-    return partial(_with_retries, partial(Bridge().call, job.summarizer), job.settings.model)
+    if job.summarizer is not None:
+        return partial(_with_retries, partial(Bridge().call, job.summarizer), job.settings.model)
+    model = chat_model(job.settings.model)
+    assert model
+    return model
 
 
 def _ask_all(model: ChatModel, prompts: Sequence[str], at_once: int) -> list[str]:
     """The replies in order. After the first failure no further call is started."""
-    outcomes: _Outcomes = queue.SimpleQueue()
-    replies: dict[int, str] = {}
-    for place in range(len(prompts) + at_once):
-        if place >= at_once:
-            finished, outcome = outcomes.get()
-            if isinstance(outcome, BaseException):
-                raise outcome
-            replies[finished] = outcome
-        if place < len(prompts):
-            _start(partial(model, prompts[place]), place, outcomes)
-    return [replies[place] for place in range(len(prompts))]
+    calls: list[Future[str]] = []
+    running: set[Future[str]] = set()
+    while running or len(calls) < len(prompts):
+        if len(running) < at_once and len(calls) < len(prompts):
+            calls.append(_started(model, prompts[len(calls)]))
+            running.add(calls[-1])
+        else:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for call in done:
+                call.result()
+    return [call.result() for call in calls]
 
 
 def _with_retries(function: ChatModel, settings: ModelSettings, prompt: str) -> str:
+    """One that hangs is not tried again: it may still be at work."""
     attempt = 0
-    while isinstance(outcome := _within(settings.timeout, function, prompt), BaseException):
-        if isinstance(outcome, ModelError) or not isinstance(outcome, Exception):
-            raise outcome
-        if attempt == settings.retries or not _may_pass(outcome):
-            cause = shorten(mask_secrets(f"{type(outcome).__name__}: {outcome}"), _LONGEST_CAUSE)
-            raise ModelError(f"it raised {cause.rstrip(': .')}") from outcome
+    while wait([call := _started(function, prompt)], settings.timeout).done:
+        error = call.exception()
+        if isinstance(error, ModelError) or not isinstance(error, Exception):
+            if not isinstance(reply := call.result(), str):
+                raise ModelError(f"it returned {type(reply).__name__}, not text")
+            return reply
+        if attempt == settings.retries or not _may_pass(error):
+            cause = shorten(mask_secrets(f"{type(error).__name__}: {error}"), _LONGEST_CAUSE)
+            raise ModelError(f"it raised {cause.rstrip(': .')}") from error
         time.sleep(backoff(attempt))
         attempt += 1
-    if not isinstance(outcome, str):
-        raise ModelError(f"it returned {type(outcome).__name__}, not text")
-    return outcome
+    raise ModelError(f"it gave no answer in {settings.timeout:g} s; raise timeout under [model]")
 
 
-def _within(seconds: float, function: ChatModel, prompt: str) -> Any:
-    """What the function returned or raised. One that hangs is not tried again: it may still be at work."""
-    outcomes: _Outcomes = queue.SimpleQueue()
-    _start(partial(function, prompt), 0, outcomes)
-    try:
-        return outcomes.get(timeout=seconds)[1]
-    except queue.Empty:
-        return ModelError(f"it gave no answer in {seconds:g} s; raise timeout under [model]")
+def _started(function: ChatModel, prompt: str) -> Future[str]:
+    call: Future[str] = Future()
 
-
-def _start(work: Callable[[], Any], place: int, outcomes: _Outcomes) -> None:
     def run() -> None:
         try:
-            outcomes.put((place, work()))
+            call.set_result(function(prompt))
         except BaseException as error:
-            outcomes.put((place, error))
+            call.set_exception(error)
 
     in_the_background(run)
+    return call
 
 
 def _may_pass(error: Exception) -> bool:
@@ -308,7 +284,7 @@ _WRAPPING = re.compile(r"```\w*|</?summary>|[-*_]{3,}")
 _NOTHING = re.compile(r"\W*(?:none|nothing|n/a|无|暂无)?\W*", re.IGNORECASE)
 
 
-def usable(reply: str, tokens: int, count: TokenCounter) -> str:
+def _usable(reply: str, tokens: int, count: TokenCounter) -> str:
     """The reply without its reasoning. A function gives no stop reason, so the text itself has to tell."""
     text = _THINKING.sub("", reply).strip()
     if _TRANSCRIPT_TAG in text or count(text) > max(_ECHO_TIMES * tokens, _ECHO_TOKENS):

@@ -1,15 +1,22 @@
-"""Decide where to cut. No I/O, so that a preview is free."""
+"""Decide what stays: where to cut, and the passages that are protected. No I/O, so that a preview is free."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain, groupby, takewhile
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
+from compactdiff.config.patterns import matches
+from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.context.validity import groups, late_results, steps
 from compactdiff.engine.job import Job
 from compactdiff.facts.reading import opens_a_turn
+from compactdiff.facts.tools import results_of
 from compactdiff.formats.providers.attached import held
+from compactdiff.text.cues import DEFINES
+from compactdiff.text.sentences import sentence_spans
 
 _TAIL_SHARE = 0.1
 """Raw steps are the dearest way to keep anything, so they get little."""
@@ -43,11 +50,8 @@ class Plan:
         return [*self.head, *stand_ins, *self.request, *self.tail]
 
 
-def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -> Plan:
-    """Keep the newest step, the latest turns if they are small, and more steps up to `tail_share`.
-
-    The tail leaves `reserved` tokens alone, as far as it can.
-    """
+def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE) -> Plan:
+    """Keep the newest step, the latest turns if they are small, and more steps up to `tail_share`."""
     messages, size = job.messages, job.meter.total
     start = head_size(messages)
     request, newest = current_request(messages), newest_step(messages)
@@ -55,34 +59,29 @@ def make_plan(job: Job, *, tail_share: float = _TAIL_SHARE, reserved: int = 0) -
     apart = staying.difference(newest).union(request)
     gaps = sum(index + 1 not in staying for index in apart.difference(request))
     available = job.budget - size(messages[:start]) - _BRIDGE_TOKENS - _FILLER_TOKENS * gaps
-    pinned = size(messages[index] for index in apart)
+    most = available - size(messages[index] for index in apart)
 
     cut, used, turns = len(messages), 0, 0
     for candidate in _step_starts(messages, start):
         used += size(messages[index] for index in range(candidate, cut) if index not in apart)
-        if cut <= newest.start and used > min(tail_share * available, available - pinned - reserved):
+        if cut <= newest.start and used > min(tail_share * available, most):
             break
         cut = candidate
     used = traffic = 0
-    for index in range(len(messages) - 1, start - 1, -1):
-        tokens = 0 if index in apart else job.meter.message(messages[index])
-        is_talk = opens_a_turn(messages[index]) or (
-            messages[index].role == "assistant" and not messages[index].calls
-        )
+    for index in reversed(range(start, len(messages))):
+        message = messages[index]
+        tokens = 0 if index in apart else job.meter.message(message)
+        is_talk = opens_a_turn(message) or (message.role == "assistant" and not message.calls)
         used, traffic = used + tokens, traffic + tokens * (not is_talk)
-        if (
-            used > min(_TURNS_SHARE * available, available - pinned - reserved)
-            or traffic > tail_share * available
-        ):
+        if used > min(_TURNS_SHARE * available, most) or traffic > tail_share * available:
             break
-        if index in request or opens_a_turn(messages[index]):
+        if opens_a_turn(message):
             cut, turns = min(cut, index), turns + 1
             if turns >= job.settings.compact.keep_turns:
                 break
     # An earlier summary is never kept beside a new one.
-    cut = max(
-        [cut, *(index + 1 for index in range(cut, len(messages) - 1) if messages[index].voice == "summary")]
-    )
+    summaries = (index for index in range(cut, len(messages) - 1) if messages[index].voice == "summary")
+    cut = max(summaries, default=cut - 1) + 1
     cut = _at_a_turn(messages, cut, request)
     for group in groups(messages) if _has_ties(messages) or not _opens_a_step(messages, cut) else ():
         if group[0] < cut <= group[-1] and group[0] not in staying:
@@ -145,10 +144,8 @@ def instructions(job: Job) -> list[int]:
     Of those that differ only in their numbers, as notes of the time do, the latest. A handoff has the rest.
     """
     messages, room = job.messages, job.budget * _INSTRUCTIONS_SHARE
-    after_request = range(min(current_request(messages), default=len(messages)) + 1, len(messages))
-    beside = takewhile(
-        lambda at: (messages[at].role, messages[at].voice) == ("user", "injected"), after_request
-    )
+    following = range(min(current_request(messages), default=len(messages)) + 1, len(messages))
+    beside = takewhile(lambda at: (messages[at].role, messages[at].voice) == ("user", "injected"), following)
     later = (at for at in range(len(messages) - 1, head_size(messages), -1) if is_instruction(messages[at]))
     chosen: dict[str, int] = {}
     for index in chain(beside, later):
@@ -187,3 +184,91 @@ def _at_a_turn(messages: Sequence[Message], cut: int, request: list[int]) -> int
     if not request or cut > request[0]:
         return cut
     return next(index for index in range(cut, request[0] + 1) if opens_a_turn(messages[index]))
+
+
+# Find the passages that the user has protected: by a term, a pattern or a <retain> tag.
+
+_OPENING_TAG = re.compile(r"""<retain(?:\s+level\s*=\s*["'“”]?(high|normal)["'“”]?)?\s*>""", re.IGNORECASE)
+_CLOSING_TAG = re.compile("</retain>", re.IGNORECASE)
+_TAG = re.compile(f"{_OPENING_TAG.pattern}|{_CLOSING_TAG.pattern}", re.IGNORECASE)
+_LONGEST_DISCLOSURE = 2000
+_AROUND_A_TERM = 200
+_MESSAGE = attrgetter("message")
+
+
+class Passage(NamedTuple):
+    """`high` is kept word for word or the compaction fails; `normal` is ranked first."""
+
+    message: int
+    text: str
+    level: Literal["high", "normal"]
+
+
+def protected_passages(messages: Sequence[Message], settings: Settings, held: str = "") -> list[Passage]:
+    """In order. `held` is the protected text that an earlier handoff has already."""
+    passages: list[Passage] = []
+    trusted = results_of(settings.compact.trusted_tools, messages)
+    for index, message in enumerate(messages):
+        if "<" in message.text:
+            is_trusted = message.role == "system" or index in trusted
+            passages += _retained(index, message.text if is_trusted else message.user_words)
+        if settings.protect and message.user_words:
+            passages += _disclosures(index, message.user_words, settings)
+    for term in settings.keep:
+        passages += _term(term, messages, held)
+    by_message = groupby(sorted(dict.fromkeys(passages), key=_MESSAGE), key=_MESSAGE)
+    return [passage for _, group in by_message for passage in _outermost(list(group))]
+
+
+def without_tags(text: str) -> str:
+    return _TAG.sub("", text)
+
+
+def _outermost(passages: list[Passage]) -> Iterator[Passage]:
+    """Without those that are part of another, which is kept word for word anyway."""
+    exact = [passage for passage in passages if passage.level == "high"]
+    return (p for p in passages if not any(p.text in other.text for other in exact if other != p))
+
+
+def _retained(index: int, text: str) -> Iterator[Passage]:
+    position = 0
+    while opening := _OPENING_TAG.search(text, position):
+        if not (closing := _CLOSING_TAG.search(text, opening.end())):
+            return
+        if inside := text[opening.end() : closing.start()].strip("\r\n"):
+            yield Passage(index, inside, "normal" if (opening[1] or "").lower() == "normal" else "high")
+        position = closing.end()
+
+
+def _disclosures(index: int, text: str, settings: Settings) -> Iterator[Passage]:
+    """The whole message, or of a long one the paragraphs that match."""
+    pieces = [text] if len(text) <= _LONGEST_DISCLOSURE else text.split("\n\n")
+    for piece in pieces:
+        levels = [d.level for d in settings.protect if any(matches(f"(?i){p}", piece) for p in d.patterns)]
+        if levels:
+            yield Passage(index, piece.strip(), "high" if "high" in levels else "normal")
+
+
+def _term(term: str, messages: Sequence[Message], held: str) -> list[Passage]:
+    """The user's latest definition of a term; or their first sentence with it; or anyone's latest."""
+    words = r"\s*".join(map(re.escape, term.split()))
+    mention, definition = (re.compile(pattern, re.IGNORECASE) for pattern in (words, words + DEFINES))
+    newest_first = range(len(messages) - 1, -1, -1)
+    searches = [(definition, ((index, messages[index].user_words) for index in newest_first))]
+    if not mention.search(held):
+        searches.append((mention, ((index, message.user_words) for index, message in enumerate(messages))))
+        searches.append((mention, ((index, messages[index].full_text) for index in newest_first)))
+    for pattern, texts in searches:
+        for index, text in texts:
+            if found := pattern.search(text):
+                return [Passage(index, _sentence_around(text, *found.span()), "high")]
+    return []
+
+
+def _sentence_around(text: str, start: int, end: int) -> str:
+    offset = max(start - _AROUND_A_TERM, 0)
+    # A tag ends a sentence, as a line break does.
+    window = _TAG.sub(lambda tag: "\n" * len(tag[0]), text[offset : end + _AROUND_A_TERM])
+    spans = [(a, b) for a, b in sentence_spans(window) if a < end - offset and b > start - offset]
+    first, last = min([start - offset, *(a for a, _ in spans)]), max([end - offset, *(b for _, b in spans)])
+    return text[offset + first : offset + last]
