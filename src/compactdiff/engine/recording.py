@@ -53,4 +53,9 @@ def record_compaction(
     event = Record(source=source, duration=duration, overflow_retries=overflow_retries, report=report)
     for listener in tuple(listeners):
         listener(event)
-    swap_states(store, conversation, states or {}, expected={}, originals=originals, event=event)
+    if states or originals[0]:
+        swap_states(store, conversation, states or {}, expected={}, originals=originals, event=event)
+    else:
+        store.record(
+            conversation, report, source=source, duration=duration, overflow_retries=overflow_retries
+        )
