@@ -6,10 +6,8 @@ from hypothesis import strategies as st
 
 from compactdiff.context.errors import MissingExtraError
 from compactdiff.curate.code import syntax
-from compactdiff.curate.code.index import chunks
-from compactdiff.curate.code.languages import LANGUAGES, detect_language
-from compactdiff.curate.code.syntax import outline
-from compactdiff.curate.code.terms import parts
+from compactdiff.curate.code.index import chunks, parts
+from compactdiff.curate.code.syntax import LANGUAGES, detect_language, outline
 
 SOURCES = {
     "python": (

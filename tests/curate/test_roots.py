@@ -2,7 +2,7 @@ import pytest
 from code_samples import write_files
 
 from compactdiff import InputError
-from compactdiff.curate.roots import Roots
+from compactdiff.curate.tool import Roots
 
 
 @pytest.fixture

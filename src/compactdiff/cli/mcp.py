@@ -7,7 +7,7 @@ from compactdiff.cli import Parser, output
 from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import InputError
 from compactdiff.curate.peeking import DEFAULT_BUDGET
-from compactdiff.curate.roots import Roots
+from compactdiff.curate.tool import Roots
 
 
 def configure(parser: Parser) -> None:

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Literal, get_args
 
 from compactdiff.context.errors import InputError
-from compactdiff.curate.code.languages import detect_language
+from compactdiff.curate.code.syntax import detect_language
 from compactdiff.curate.content.grid import is_delimited
 from compactdiff.curate.content.logs import is_log
 from compactdiff.curate.content.office import archive_kind

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.context.ids import ID_PATTERN
 from compactdiff.context.text import well_formed
 from compactdiff.context.tokens import count_text
+from compactdiff.curate.code.files import Location
 from compactdiff.curate.code.selection import select
 from compactdiff.curate.content.base import HtmlMode
 from compactdiff.curate.filtering import filter_text
 from compactdiff.curate.peeking import DEFAULT_BUDGET, peek
 from compactdiff.curate.result import Result, fit, unsaid_warnings, warning_lines
-from compactdiff.curate.roots import Location, Roots
-from compactdiff.curate.tool import Answer, Arguments, Tool
+from compactdiff.curate.tool import Answer, Arguments, Roots, Tool
 from compactdiff.store import StoreOrPlace, open_store
 from compactdiff.store.originals import Original
 
@@ -120,17 +120,8 @@ def tools_on(shelf: Shelf, budget: int) -> dict[str, Tool[Any]]:
 
 def _filter(shelf: Shelf, asked: _FilterArguments) -> Answer:
     source, way_back = shelf.find(asked.path), "\n[peek at the same path for the original]"
-    read = partial(
-        filter_text,
-        source,
-        name=asked.path,
-        query=asked.query or None,
-        fields=asked.fields,
-        html=asked.html,
-        outline=True,
-        explain=True,
-        masking="secrets",
-    )
+    read = partial(filter_text, source, name=asked.path, outline=True, explain=True, masking="secrets")
+    read = partial(read, query=asked.query or None, fields=asked.fields, html=asked.html)
     result = _warned(read, asked.budget - count_text(way_back))
     return Answer((result.text or "It is empty.") + way_back * bool(result.left_out))
 
@@ -151,24 +142,11 @@ def _peek(shelf: Shelf, asked: _PeekArguments) -> Answer:
     source = shelf.find(asked.path)
     if isinstance(source, Path) and source.is_dir():
         names = sorted(
-            entry.name + "/" * (entry.is_dir() and not entry.is_symlink()) for entry in source.iterdir()
+            path.name + "/" * (path.is_dir() and not path.is_symlink()) for path in source.iterdir()
         )
         return Answer(fit("\n".join(names) or "It is empty.", asked.budget, hint="search with select").text)
-    read = partial(
-        peek,
-        source,
-        name=asked.path,
-        pages=asked.pages,
-        lines=asked.lines,
-        rows=asked.rows,
-        sheet=asked.sheet,
-        region=asked.region or None,
-        size=asked.size or None,
-        keyword=asked.keyword,
-        summary=asked.summary,
-        masking="secrets",
-    )
-    result = _warned(read, asked.budget)
+    parts = {name: value for name, value in asdict(asked).items() if value and name not in ("path", "budget")}
+    result = _warned(partial(peek, source, name=asked.path, masking="secrets", **parts), asked.budget)
     return Answer(result.text, result.image)
 
 

@@ -28,8 +28,7 @@ from compactdiff.context.session import Session
 from compactdiff.context.text import fenced
 from compactdiff.context.tokens import count_text
 from compactdiff.curate.result import fit, fits
-from compactdiff.curate.roots import Roots
-from compactdiff.curate.tool import Answer, Arguments, Tool
+from compactdiff.curate.tool import Answer, Arguments, Roots, Tool
 from compactdiff.curate.tools import Shelf, tools_on
 from compactdiff.formats.discovery import newest_session, project_logs, session_by_id
 from compactdiff.formats.inputs import load_session

@@ -8,19 +8,20 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import groupby
+from functools import lru_cache
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from compactdiff.config.loading import private_folder
-from compactdiff.curate.code.files import SkippedFileError, read_source, walk
-from compactdiff.curate.code.languages import detect_language
-from compactdiff.curate.code.syntax import Definition, definitions
-from compactdiff.curate.code.terms import terms
+from compactdiff.context.text import HAN, has_chinese
+from compactdiff.curate.code.files import Location, SkippedFileError, existing_folder, read_source, walk
+from compactdiff.curate.code.syntax import Definition, definitions, detect_language
 from compactdiff.curate.result import counted
-from compactdiff.curate.roots import Location, existing_folder
+from compactdiff.text.inflection import stem
+from compactdiff.text.terms import character_pairs, word_parts
 
 _VERSION = 1
 """Goes up with any change to the tables, the chunks or the terms, stemming included."""
@@ -51,11 +52,11 @@ class Chunk(NamedTuple):
     last_line: int
     reach: int
     """The last line that a snippet which starts in this chunk may take."""
-    name: str = ""
-    """Of the definition that it is part of. So are the fields below."""
-    owner: str = ""
-    role: str = ""
-    line: int = 0
+    name: str
+    """Of the definition that it is part of, if any. So are the fields below."""
+    owner: str
+    role: str
+    line: int
 
     @property
     def has_signature(self) -> bool:
@@ -77,71 +78,65 @@ class Outline(NamedTuple):
 
 
 class Index:
-    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
-        self.folder = folder
-        self._database = database
-        database.executescript(_TABLES)
+    """Up to date from its making: it reads the files whose size or times changed, and indexes new text."""
 
-    def refresh(self) -> None:
-        """Read the files whose size or times changed, and index those whose text did."""
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._folder, self._run = folder, database.execute
+        database.executescript(_TABLES)
         settled = time.time_ns() - _CLOCK_TICK
-        stamps = {path: _stamp(status, settled) for path, status in walk(self.folder)}
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            known = dict(self._database.execute("SELECT path, stamp FROM files"))
+        stamps = {path: _stamp(status, settled) for path, status in walk(folder)}
+        with database:
+            self._run("BEGIN IMMEDIATE")
+            known = dict(self._run("SELECT path, stamp FROM files"))
             for path in known.keys() - stamps.keys():
                 self._forget(path)
             for path, stamp in stamps.items():
                 if stamp is None or stamp != known.get(path):
                     self._update(path, stamp)
         # Whatever another process changes from here on, this one reads one state.
-        self._database.execute("BEGIN")
+        self._run("BEGIN")
 
     def file_lengths(self) -> dict[str, int]:
-        return dict(self._database.execute("SELECT path, length FROM files WHERE length > 0"))
+        return dict(self._run("SELECT path, length FROM files WHERE length > 0"))
 
     def chunk_count(self) -> int:
-        return int(self._database.execute("SELECT count(*) FROM chunks").fetchone()[0])
+        return int(self._run("SELECT count(*) FROM chunks").fetchone()[0])
 
     def skipped(self) -> list[str]:
         """In words, such as "3 binary files"."""
-        rows = self._database.execute("SELECT skipped FROM files WHERE skipped IS NOT NULL")
+        rows = self._run("SELECT skipped FROM files WHERE skipped IS NOT NULL")
         return [counted(count, f"{kind} file") for (kind,), count in sorted(Counter(rows).items())]
 
     def terms_starting(self, prefix: str) -> list[str]:
         sql = "SELECT term FROM vocabulary WHERE term >= ? AND term < ?"
-        return [term for (term,) in self._database.execute(sql, (prefix, prefix + "\U0010ffff"))]
+        return [term for (term,) in self._run(sql, (prefix, prefix + "\U0010ffff"))]
 
     def postings(self, term: str) -> list[tuple[int, int]]:
         """The id of each chunk that holds the term, and how often it does."""
         sql = "SELECT doc, count(*) FROM occurrences WHERE term = ? GROUP BY doc"
-        return self._database.execute(sql, (term,)).fetchall()
+        return self._run(sql, (term,)).fetchall()
 
     def places(self, ids: Iterable[int]) -> dict[int, Place]:
         sql = "SELECT * FROM chunks WHERE id IN (SELECT value FROM json_each(?))"
-        rows = self._database.execute(sql, (str(list(ids)),))
+        rows = self._run(sql, (str(list(ids)),))
         return {row[0]: Place(row[1], row[2], Chunk._make(row[3:])) for row in rows}
 
     def outlines(self) -> Iterator[Outline]:
-        for path, packed, mentions in self._database.execute("SELECT * FROM outlines ORDER BY path"):
+        for path, packed, mentions in self._run("SELECT * FROM outlines ORDER BY path"):
             found = msgspec.msgpack.decode(packed, type=list[Definition])
             yield Outline(path, found, frozenset(mentions.split()))
 
     def _update(self, path: str, stamp: str | None) -> None:
         try:
-            text = read_source(self.folder / path)
-        except SkippedFileError as skipped:
-            self._forget(path)
-            self._database.execute("INSERT INTO files VALUES (?, ?, NULL, ?, 0)", (path, stamp, str(skipped)))
-            return
-        digest = hashlib.sha256(text.encode()).digest()
+            text, skipped = read_source(self._folder / path), None
+        except SkippedFileError as error:
+            text, skipped = "", str(error)
+        digest = None if skipped else hashlib.sha256(text.encode()).digest()
         sql = "UPDATE files SET stamp = ? WHERE path = ? AND digest = ?"
-        if not self._database.execute(sql, (stamp, path, digest)).rowcount:
+        if not self._run(sql, (stamp, path, digest)).rowcount:
             self._forget(path)
-            length = self._add(path, text)
-            self._database.execute(
-                "INSERT INTO files VALUES (?, ?, ?, NULL, ?)", (path, stamp, digest, length)
-            )
+            length = 0 if skipped else self._add(path, text)
+            self._run("INSERT INTO files VALUES (?, ?, ?, ?, ?)", (path, stamp, digest, skipped, length))
 
     def _add(self, path: str, text: str) -> int:
         """Returns the file's length in terms."""
@@ -151,29 +146,25 @@ class Index:
         if language:
             code = "\n".join(line for line in lines if not _COMMENT_LINE.match(line))
             row = path, msgspec.msgpack.encode(found), " ".join(set(_IDENTIFIER.findall(code)))
-            self._database.execute("INSERT INTO outlines VALUES (?, ?, ?)", row)
+            self._run("INSERT INTO outlines VALUES (?, ?, ?)", row)
         total = 0
         for chunk in chunks(lines, found):
             if held := terms("\n".join(lines[chunk.first_line - 1 : chunk.last_line])):
                 # A chunk is also found by what it is part of, and a file's first one by the file's path.
                 around = chunk.owner, "" if chunk.has_signature else chunk.name, "" if total else path
                 held += terms(" ".join(around))
-                self._add_chunk(path, chunk, held)
                 total += len(held)
+                sql = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                added = self._run(sql, (path, len(held), *chunk)).lastrowid
+                self._run("INSERT INTO texts (rowid, terms) VALUES (?, ?)", (added, " ".join(held)))
         return total
-
-    def _add_chunk(self, path: str, chunk: Chunk, held: list[str]) -> None:
-        sql = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        added = self._database.execute(sql, (path, len(held), *chunk)).lastrowid
-        self._database.execute("INSERT INTO texts (rowid, terms) VALUES (?, ?)", (added, " ".join(held)))
 
     def _forget(self, path: str) -> None:
         # Any deletion makes FTS5 write out its buffer, so none is tried for a file that is new.
-        if self._database.execute("DELETE FROM files WHERE path = ?", (path,)).rowcount:
-            sql = "DELETE FROM texts WHERE rowid IN (SELECT id FROM chunks WHERE path = ?)"
-            self._database.execute(sql, (path,))
-            self._database.execute("DELETE FROM chunks WHERE path = ?", (path,))
-            self._database.execute("DELETE FROM outlines WHERE path = ?", (path,))
+        if self._run("DELETE FROM files WHERE path = ?", (path,)).rowcount:
+            self._run("DELETE FROM texts WHERE rowid IN (SELECT id FROM chunks WHERE path = ?)", (path,))
+            self._run("DELETE FROM chunks WHERE path = ?", (path,))
+            self._run("DELETE FROM outlines WHERE path = ?", (path,))
 
 
 def _stamp(status: os.stat_result, settled: int) -> str | None:
@@ -199,13 +190,9 @@ def chunks(lines: Sequence[str], definitions: Sequence[Definition]) -> Iterator[
                 holders[number] = definition
     for holder, run in groupby(range(1, len(lines) + 1), key=holders.__getitem__):
         numbers = list(run)
-        for first, last in _pieces(lines, numbers):
-            if holder is None:
-                yield Chunk(first, last, numbers[-1])
-            else:
-                yield Chunk(
-                    first, last, holder.last_line, holder.name, holder.owner, holder.role, holder.line
-                )
+        reach = holder.last_line if holder else numbers[-1]
+        about = (holder.name, holder.owner, holder.role, holder.line) if holder else ("", "", "", 0)
+        yield from (Chunk(first, last, reach, *about) for first, last in _pieces(lines, numbers))
 
 
 def _pieces(lines: Sequence[str], numbers: list[int]) -> Iterator[tuple[int, int]]:
@@ -232,23 +219,18 @@ _UNUSED_FOR = 30 * 24 * 3600
 def with_index(folder: Location, use: Callable[[Index], Answer]) -> Answer:
     """Call `use` with a fresh index. Damage shows only on reading, so it may be called a second time."""
     root = existing_folder(folder)
-    path = _index_file(root)
-    if path:
+
+    def use_at(path: Location) -> Answer:
+        with closing(sqlite3.connect(path, timeout=_LOCK_WAIT, isolation_level=None)) as database:
+            return use(Index(database, root))
+
+    if path := _index_file(root):
         try:
-            return _use(path, root, use)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_BUSY":
+            return use_at(path)
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            if getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY":
                 _remove(path)
-        except (sqlite3.DatabaseError, msgspec.DecodeError):
-            _remove(path)
-    return _use(":memory:", root, use)
-
-
-def _use(path: Location, root: Path, use: Callable[[Index], Answer]) -> Answer:
-    with closing(sqlite3.connect(path, timeout=_LOCK_WAIT, isolation_level=None)) as database:
-        index = Index(database, root)
-        index.refresh()
-        return use(index)
+    return use_at(":memory:")
 
 
 def _index_file(root: Path) -> Path | None:
@@ -257,19 +239,47 @@ def _index_file(root: Path) -> Path | None:
         folder = private_folder("cache", "index")
         path = folder / f"{key}.v{_VERSION}.sqlite"
         if not path.exists():
-            _remove_unused(folder)
+            for other in folder.glob("*.sqlite"):
+                if other.stat().st_mtime < time.time() - _UNUSED_FOR:
+                    _remove(other)
         path.touch(mode=0o600)
     except OSError:
         return None
     return path
 
 
-def _remove_unused(folder: Path) -> None:
-    for path in folder.glob("*.sqlite"):
-        if path.stat().st_mtime < time.time() - _UNUSED_FOR:
-            _remove(path)
-
-
 def _remove(path: Path) -> None:
     with suppress(OSError):
         path.unlink()
+
+
+# The terms that code is found by: the parts of identifiers, and pairs of Chinese characters.
+
+WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+")
+_LONGEST_WORD = 80
+
+
+def terms(text: str) -> list[str]:
+    return list(chain.from_iterable(map(_word_terms, WORD.findall(text))))
+
+
+def parts(text: str) -> list[str]:
+    """Lower-case words as they stand, without stemming: "parse", "http" and "date" for `parseHTTPDate`."""
+    return [part for word in WORD.findall(text) for part in _word_parts(word)]
+
+
+def whole_term(identifier: str) -> str:
+    """The same for `read_file`, `readFile` and `readfile`."""
+    return stem(identifier.replace("_", "").lower())
+
+
+def _word_parts(word: str) -> list[str]:
+    if has_chinese(word):
+        return character_pairs(word)
+    return word_parts(word) if len(word) <= _LONGEST_WORD else []
+
+
+@lru_cache(maxsize=1 << 16)
+def _word_terms(word: str) -> tuple[str, ...]:
+    found = [stem(part) for part in _word_parts(word)]
+    return (*found, whole_term(word)) if len(found) > 1 and not has_chinese(word) else tuple(found)

@@ -9,9 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.text import has_chinese
-from compactdiff.curate.code.index import Chunk, Index, Place
-from compactdiff.curate.code.standing import standing
-from compactdiff.curate.code.terms import WORD, module_path, parts, terms, whole_term
+from compactdiff.curate.code.files import module_path, standing
+from compactdiff.curate.code.index import WORD, Chunk, Index, Place, parts, terms, whole_term
 from compactdiff.text.inflection import root, stem
 from compactdiff.text.ranking import rarity
 
@@ -34,6 +33,7 @@ class Hit(NamedTuple):
 
 Variants = dict[str, float]
 """The terms that can stand for one word of a query, each with how well it does."""
+Words = dict[str, Variants]
 
 
 class Clue(NamedTuple):
@@ -47,31 +47,27 @@ class Clue(NamedTuple):
         return max((self.variants.get(term, 0.0) for term in held), default=0.0)
 
 
-class Ranking(NamedTuple):
-    hits: list[Hit]
-    """Best first."""
-    clues: list[Clue]
-
-
-def rank(text: str, index: Index) -> Ranking:
-    query = _read_query(text, index)
+def rank(text: str, index: Index) -> tuple[list[Hit], list[Clue]]:
+    """The best hit comes first."""
+    words, compounds = _read_query(text, index)
+    symbols = list(_symbols(text))
     chunk_count, lengths = index.chunk_count(), index.file_lengths()
-    clues = _clues(query, index, chunk_count)
+    clues = _clues(words, compounds, index, chunk_count)
     places = index.places({key for clue in clues for key in clue.counts})
     if not places:
-        return Ranking([], clues)
+        return [], clues
     by_text = _chunk_scores(clues, places, sum(lengths.values()) / chunk_count)
     name_score = cache(partial(_name_score, clues=clues))
     by_name = _scaled({key: name_score(p.chunk.name) for key, p in places.items() if p.chunk.has_signature})
     by_file = _file_scores(clues, places, lengths, by_name)
-    standing_of = cache(lambda path, owner: standing(path, query.words, owner))
+    standing_of = cache(lambda path, owner: standing(path, words, owner))
     hits = []
     for key, (path, _, chunk) in places.items():
         own = by_text[key] + _CHUNK_NAME * by_name.get(key, 0)
-        defines = max((_defines(symbol, path, chunk) for symbol in query.symbols), default=0)
+        defines = max((_defines(symbol, path, chunk) for symbol in symbols), default=0)
         score = own + by_file[path] + _SYMBOL * defines
         hits.append(Hit(score * standing_of(path, chunk.owner), path, chunk))
-    return Ranking(_spread(hits), clues)
+    return _spread(hits), clues
 
 
 def _spread(hits: Iterable[Hit]) -> list[Hit]:
@@ -88,9 +84,9 @@ def _order(hit: Hit) -> tuple[float, str, int]:
     return -hit.score, hit.path, hit.chunk.first_line
 
 
-def _clues(query: "Query", index: Index, chunk_count: int) -> list[Clue]:
+def _clues(words: Words, compounds: Words, index: Index, chunk_count: int) -> list[Clue]:
     clues = []
-    for term, variants in (query.compounds | query.words).items():
+    for term, variants in (compounds | words).items():
         counts: defaultdict[int, float] = defaultdict(float)
         for variant, likeness in variants.items():
             for key, count in index.postings(variant):
@@ -98,7 +94,7 @@ def _clues(query: "Query", index: Index, chunk_count: int) -> list[Clue]:
                 counts[key] = max(counts[key], likeness * count**likeness)
         if counts:
             weight = rarity(sum(min(count, 1) for count in counts.values()), chunk_count)
-            clues.append(Clue(variants, weight * (1 if term in query.words else _COMPOUND), counts))
+            clues.append(Clue(variants, weight * (1 if term in words else _COMPOUND), counts))
     return clues
 
 
@@ -116,9 +112,8 @@ def _chunk_scores(clues: list[Clue], places: Mapping[int, Place], usual_length: 
     scores: defaultdict[int, float] = defaultdict(float)
     for clue in clues:
         for key, count in clue.counts.items():
-            scores[key] += clue.weight * _saturated(
-                count, places[key].length / usual_length, _CHUNK_SATURATION
-            )
+            relative_length = places[key].length / usual_length
+            scores[key] += clue.weight * _saturated(count, relative_length, _CHUNK_SATURATION)
     return _scaled(scores)
 
 
@@ -170,9 +165,8 @@ def _defines(symbol: "Symbol", path: str, chunk: Chunk) -> float:
         return 0
     is_exact = chunk.name == symbol.name
     is_qualified = not symbol.qualifier or whole_term(symbol.qualifier) in terms(f"{chunk.owner} {path}")
-    return (
-        symbol.certainty * _ROLE_WEIGHTS[chunk.role] * (1 if is_exact else 0.5) * (1 if is_qualified else 0.4)
-    )
+    weight = symbol.certainty * _ROLE_WEIGHTS[chunk.role]
+    return weight * (1 if is_exact else 0.5) * (1 if is_qualified else 0.4)
 
 
 # Read a question or a symbol as the terms to look for.
@@ -199,26 +193,19 @@ class Symbol(NamedTuple):
     certainty: float
 
 
-class Query(NamedTuple):
-    words: dict[str, Variants]
-    compounds: dict[str, Variants]
-    """Neighbouring words as one, as an identifier would have them."""
-    symbols: list[Symbol]
-
-
 def check_query(text: str) -> None:
     if not parts(text):
         raise InputError("the query has no words; give a question or the name of a symbol")
 
 
-def _read_query(text: str, index: Index) -> Query:
+def _read_query(text: str, index: Index) -> tuple[Words, Words]:
+    """Its words; and neighbouring words as one, as an identifier would have them."""
     every = (parts(_CHINESE_FUNCTION_WORDS.sub(" ", text)) or parts(text))[:_MOST_WORDS]
     telling = [word for word in every if word not in _FUNCTION_WORDS] or every
     identifiers = [word for word in WORD.findall(text) if len(parts(word)) > 1][:_MOST_WORDS]
     joined = [first + second for first, second in pairwise(every)] + identifiers
     words = {stem(word): _variants(word, index) for word in telling}
-    compounds = {term: {term: 1.0} for term in map(whole_term, joined) if term.isascii()}
-    return Query(words, compounds, list(_symbols(text)))
+    return words, {term: {term: 1.0} for term in map(whole_term, joined) if term.isascii()}
 
 
 def _variants(word: str, index: Index) -> Variants:

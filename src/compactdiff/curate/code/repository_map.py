@@ -7,13 +7,10 @@ from math import fsum
 from typing import NamedTuple
 
 from compactdiff.context.tokens import count_text
-from compactdiff.curate.code.index import Outline, with_index
-from compactdiff.curate.code.languages import language_of_file
-from compactdiff.curate.code.standing import standing
-from compactdiff.curate.code.syntax import Definition, outline_line
-from compactdiff.curate.code.terms import module_path, parts
+from compactdiff.curate.code.files import Location, module_path, standing
+from compactdiff.curate.code.index import Outline, parts, with_index
+from compactdiff.curate.code.syntax import Definition, language_of_file, outline_line
 from compactdiff.curate.result import Fitted, Result, check_budget, counted, fit, fits
-from compactdiff.curate.roots import Location
 
 _NOTHING = "[no definitions in Python, JavaScript, TypeScript, Go, Rust or Java]"
 
@@ -22,13 +19,13 @@ def repository_map(folder: Location = ".", *, budget: int = 2000) -> Result:
     """Files come in the order of their best signature, and a file's signatures in their own order."""
     check_budget(budget)
     outlines, skipped = with_index(folder, lambda index: (list(index.outlines()), index.skipped()))
-    entries = sorted(weigh(outlines), key=lambda entry: -entry.weight)
+    entries = sorted(_weigh(outlines), key=lambda entry: -entry.weight)
     by_path = {outline.path: outline for outline in outlines}
     file_count = len({entry.path for entry in entries})
 
     def cut(number: int) -> Fitted:
         shown = _shown(entries[:number], by_path)
-        lines = [line for path, held in shown.items() for line in _lines(path, held)]
+        lines = ["\n  ".join([path, *map(outline_line, held)]) for path, held in shown.items()]
         missing = len(entries) - sum(each.role != "block" for held in shown.values() for each in held)
         if not missing:
             return Fitted("\n".join(lines) or _NOTHING)
@@ -47,7 +44,7 @@ def repository_map(folder: Location = ".", *, budget: int = 2000) -> Result:
     return Result(text, "code", None, count_text(text), (*left_out, *skipped))
 
 
-def _shown(entries: "Sequence[Entry]", outlines: dict[str, Outline]) -> dict[str, list[Definition]]:
+def _shown(entries: "Sequence[_Entry]", outlines: dict[str, Outline]) -> dict[str, list[Definition]]:
     """The chosen definitions of each file, with those that they stand in."""
     chosen: dict[str, set[Definition]] = {}
     for entry in entries:
@@ -64,12 +61,6 @@ def _shown(entries: "Sequence[Entry]", outlines: dict[str, Outline]) -> dict[str
     return shown
 
 
-def _lines(path: str, definitions: Sequence[Definition]) -> Iterator[str]:
-    yield path
-    for definition in definitions:
-        yield f"  {outline_line(definition)}"
-
-
 # How much the rest of a repository refers to each definition, judged by names alone.
 
 _PRIVATE = 0.1
@@ -77,13 +68,13 @@ _ROLE_WEIGHTS = {"type": 1.0, "function": 0.8, "value": 0.4}
 _UNREFERENCED = 0.1
 
 
-class Entry(NamedTuple):
+class _Entry(NamedTuple):
     path: str
     definition: Definition
     weight: float
 
 
-def weigh(outlines: Sequence[Outline]) -> Iterator[Entry]:
+def _weigh(outlines: Sequence[Outline]) -> Iterator[_Entry]:
     """Every definition but the blocks. An overload counts for much less than the first of its name."""
     votes = _Votes(outlines)
     for path, definitions, _ in outlines:
@@ -94,7 +85,7 @@ def weigh(outlines: Sequence[Outline]) -> Iterator[Entry]:
                 repeats[key] += 1
                 weight = (_UNREFERENCED + votes.received(definition, path)) / repeats[key] ** 2
                 weight *= _ROLE_WEIGHTS[definition.role] * standing(path, owner=definition.owner) ** 2
-                yield Entry(path, definition, weight * (_PRIVATE if _is_private(definition, path) else 1))
+                yield _Entry(path, definition, weight * (_PRIVATE if _is_private(definition, path) else 1))
 
 
 class _Votes:

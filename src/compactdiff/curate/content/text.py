@@ -9,8 +9,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 from compactdiff.context.errors import InputError, MissingExtraError
 from compactdiff.context.text import lowered
-from compactdiff.curate.code.languages import detect_language
-from compactdiff.curate.code.syntax import outline
+from compactdiff.curate.code.syntax import detect_language, outline
 from compactdiff.curate.content.base import Piece, Reader, Request, Span, parse_spans
 from compactdiff.curate.cuts import REACH, Uncut, preview
 from compactdiff.curate.result import Fitted, counted, first_few

@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from compactdiff.config.settings import Settings
+from compactdiff.curate.code.files import Location
 from compactdiff.curate.peeking import DEFAULT_BUDGET
-from compactdiff.curate.roots import Location, Roots
-from compactdiff.curate.tool import Tool
+from compactdiff.curate.tool import Roots, Tool
 from compactdiff.curate.tools import Shelf, tools_on
 from compactdiff.integrations.langchain.conversations import current_conversation
 from compactdiff.store import Store, StoreOrPlace, open_store
