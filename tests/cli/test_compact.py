@@ -70,6 +70,12 @@ def test_a_log_gives_its_last_context_as_openai_messages_and_is_never_overwritte
     assert "an agent's log" in told
 
 
+def test_the_turns_of_a_compacted_log_count_on_from_those_that_it_lost(command):
+    printed = command(SAMPLE, "--budget", 150)[1]
+    assert "Turn 5, assistant: “The view truncated each total." in printed
+    assert "turn 6 follows" in printed
+
+
 def test_the_flags_reach_the_engine(file, command):
     _, printed, _ = command(file, "--budget", 800, "--strategy", "clear", "--keep", "row 3-7: amount 262")
     assert "row 3-7: amount 262" in printed

@@ -3,14 +3,15 @@
 import json
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from compactdiff.cli import Parser, output
 from compactdiff.cli.arguments import Arguments
 from compactdiff.context.errors import CompactdiffError, InputError
-from compactdiff.engine.api import compact, conversation_name, make_job
+from compactdiff.context.session import Session
+from compactdiff.engine import api
 from compactdiff.engine.preview import preview
 from compactdiff.engine.strategies.base import choose_strategy
 from compactdiff.formats.inputs import is_log
@@ -47,24 +48,21 @@ def run(arguments: Arguments) -> None:
     settings, context = arguments.settings, _read_context(arguments.file, arguments.session)
     output.warn(context.warnings)
     is_stored = arguments.store is not None
+    strategy = choose_strategy(arguments.strategy, settings)
+    job = api.make_job(context.snapshot, arguments.budget, settings, arguments.focus, is_stored=is_stored)
+    if context.session and context.session.compactions:
+        from compactdiff.engine.session import turns_gone
+
+        job = replace(job, turns_before=turns_gone(context.session, settings))
     if arguments.dry_run:
-        job = make_job(context.snapshot, arguments.budget, settings, arguments.focus, is_stored=is_stored)
-        plan = preview(job, choose_strategy(arguments.strategy, settings))
+        plan = preview(job, strategy)
         sys.stdout.write(render_plan(plan, arguments.strategy or settings.compact.strategy, output.screen()))
         return
     _check_output(arguments, context)
     store = open_store(settings, None if arguments.store is True else arguments.store) if is_stored else None
-    conversation = arguments.conversation or context.session or conversation_name(context.snapshot.messages)
-    started = time.perf_counter()
-    result = compact(
-        context.snapshot,
-        arguments.budget,
-        store=store,
-        conversation=conversation,
-        strategy=arguments.strategy,
-        focus=arguments.focus,
-        config=settings,
-    )
+    name = context.session.id if context.session else api.conversation_name(context.snapshot.messages)
+    conversation, started = arguments.conversation or name, time.perf_counter()
+    result = api.run(job, strategy, context.snapshot, store, conversation)
     duration = time.perf_counter() - started
     text = context.text(result.messages)
     if arguments.output:
@@ -97,8 +95,8 @@ class _ContextFile:
     snapshot: Snapshot
     warnings: tuple[str, ...]
     is_jsonl: bool = False
-    session: str | None = None
-    """The session's id, if the file is a log. Its context is then written as OpenAI chat messages."""
+    session: Session | None = None
+    """If the file is a log. Its context is then written as OpenAI chat messages."""
 
     def text(self, messages: Any) -> str:
         if isinstance(messages, str):
@@ -125,4 +123,4 @@ def _read_context(location: str, session_id: str | None) -> _ContextFile:
         raise InputError(
             f"{source.name} has no {wanted}; see what it holds with: compactdiff scan {location}"
         )
-    return _ContextFile(parse_snapshot(session.messages), session.warnings, session=session.id)
+    return _ContextFile(parse_snapshot(session.messages), session.warnings, session=session)

@@ -29,7 +29,7 @@ from compactdiff.formats.snapshots import Snapshot, parse_snapshot
 from compactdiff.models.chat import ChatModel
 
 if TYPE_CHECKING:
-    from compactdiff.store import StoreOrPlace
+    from compactdiff.store import Store, StoreOrPlace
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,14 +134,11 @@ def compact(
     job = make_job(snapshot, budget, settings, focus, summarizer=summarizer, is_stored=is_stored, count=count)
     name = conversation_name(snapshot.messages) if conversation is None else conversation
     if store is None:
-        after = shrink(job, chosen)
-    else:
-        from compactdiff.store import Store, open_store
+        return run(job, chosen, snapshot, None, name)
+    from compactdiff.store import Store, open_store
 
-        with nullcontext(store) if isinstance(store, Store) else open_store(settings, store) as opened:
-            after = shrink(job, chosen)
-            opened.save(name, *leaving(job, after))
-    return Compacted(snapshot.write(after), job, after, name, "manual")
+    with nullcontext(store) if isinstance(store, Store) else open_store(settings, store) as opened:
+        return run(job, chosen, snapshot, opened, name)
 
 
 async def acompact(
@@ -197,6 +194,13 @@ def conversation_name(messages: Sequence[Message]) -> str:
 
 
 # Run a strategy, and check what it returns.
+
+
+def run(job: Job, strategy: BaseCompactor, snapshot: Snapshot, store: "Store | None", name: str) -> Compacted:
+    after = shrink(job, strategy)
+    if store is not None:
+        store.save(name, *leaving(job, after))
+    return Compacted(snapshot.write(after), job, after, name, "manual")
 
 
 def shrink(job: Job, strategy: BaseCompactor) -> tuple[Message, ...]:

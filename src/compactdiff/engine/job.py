@@ -107,6 +107,8 @@ class Job:
     tool_tokens: int = 0
     sealed_tokens: int = 0
     """A summary that the provider's server made stays as it is, and is deducted too."""
+    turns_before: int = 0
+    """The user's turns that the agent's own compactions took away, where a log tells of them."""
     max_images: int | None = None
     """In place of the settings' limit."""
     parameters: Mapping[str, Any] = field(default_factory=dict)

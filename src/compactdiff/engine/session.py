@@ -27,7 +27,7 @@ from compactdiff.engine.job import Job
 from compactdiff.engine.plan import Plan, head_size
 from compactdiff.engine.repair import with_voices
 from compactdiff.engine.strategies.base import BaseCompactor
-from compactdiff.facts.reading import originals
+from compactdiff.facts.reading import opens_a_turn, originals
 from compactdiff.formats.agents.resumption import REMINDER_MARK
 from compactdiff.text.terms import terms
 
@@ -211,6 +211,13 @@ def lines_of(messages: Sequence[Message], settings: Settings) -> list[Line]:
     """All that a record of these originals could hold."""
     past = whole_past(messages, settings.hook.budget, settings)
     return Record(past, settings.hook.budget, ranking(past.job)).lines(every=True)
+
+
+def turns_gone(session: Session, settings: Settings) -> int:
+    """How many of the user's turns the session's current context no longer holds."""
+    sides = (with_voices(messages, settings.tools) for messages in (originals(session), session.messages))
+    ever, still = (sum(map(opens_a_turn, messages)) for messages in sides)
+    return max(ever - still, 0)
 
 
 def until(session: Session, compaction: Compaction) -> list[Message]:

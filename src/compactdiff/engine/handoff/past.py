@@ -43,7 +43,7 @@ class Past:
         self.job = job
         self.plan = plan
         last = next(filter(is_handoff, reversed(plan.dropped)), None)
-        self.earlier = read_handoff(last.text) if last else Handoff()
+        self.earlier = read_handoff(last.text) if last else Handoff(turns=job.turns_before)
         self.messages = [m for m in job.messages[len(plan.head) :] if not (is_handoff(m) or is_bridge(m))]
         leaving = set(plan.dropped)
         self.dropped = [index for index, message in enumerate(self.messages) if message in leaving]
