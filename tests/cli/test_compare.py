@@ -8,8 +8,7 @@ from compactdiff import Message, ToolCall
 from compactdiff.cli import main
 from compactdiff.context.tokens import count_text
 from compactdiff.engine.job import Meter
-from compactdiff.evaluate.compare import Prices, Spent, cost
-from compactdiff.evaluate.hindsight import Hindsight, Survival
+from compactdiff.evaluate.compare import Hindsight, Prices, Spent, Survival, cost
 
 from support import ROOT, assistant, shared, tool_step, user
 

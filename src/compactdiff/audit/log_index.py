@@ -407,7 +407,7 @@ class LogIndex:
 
 
 def stamp_of(path: str | Path) -> tuple[int, ...]:
-    """It changes when the log does, and starts with the nanosecond of the last write. Empty if it is gone."""
+    """It changes with the log, and starts with the time of the last write. Empty if nothing is there."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
@@ -417,7 +417,7 @@ def stamp_of(path: str | Path) -> tuple[int, ...]:
     with suppress(OSError):
         if (journal := os.stat(f"{path}-wal")).st_size:  # noqa: PTH116
             return max(journal.st_mtime_ns, status.st_mtime_ns), *stamp, journal.st_size
-    return stamp
+    return stamp if status.st_size else ()
 
 
 def _times(session: Session, messages: Sequence[Message]) -> Iterator[float]:

@@ -22,19 +22,15 @@ def run(arguments: Namespace) -> None:
     if bool(arguments.words) + arguments.list + (arguments.remove is not None) > 1:
         raise InputError("give only one of TEXT, --list and --remove")
     if arguments.words:
-        _add(" ".join(arguments.words), is_global=arguments.is_global)
+        path = add_pin(text := " ".join(arguments.words), is_global=arguments.is_global)
+        output.notice(f"Pinned in {path}." if path else "That rule is already pinned.")
+        if mask_secrets(text) != text:
+            output.warn(["the rule seems to hold a secret, which that file now shows and hooks will mask"])
     elif arguments.remove is not None:
         output.notice(f"Unpinned “{remove_pin(arguments.remove, is_global=arguments.is_global)}”.")
     elif pinned := pins():
-        for number, (text, path) in enumerate(pinned.items(), 1):
-            scope = "  (global)" if path == own_file() else ""
+        for number, (text, file) in enumerate(pinned.items(), 1):
+            scope = "  (global)" if file == own_file() else ""
             print(f"{number:>2}  {harmless(one_line(mask_secrets(text)))}{scope}")
     else:
         output.notice("No rule is pinned. Add one with: compactdiff pin TEXT")
-
-
-def _add(text: str, *, is_global: bool) -> None:
-    path = add_pin(text, is_global=is_global)
-    output.notice(f"Pinned in {path}." if path else "That rule is already pinned.")
-    if mask_secrets(text) != text:
-        output.warn(["the rule seems to hold a secret, which that file now shows and hooks will mask"])

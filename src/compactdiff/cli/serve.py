@@ -16,8 +16,9 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> None:
+    from compactdiff.web.catalog import Catalog
+
     try:
-        from compactdiff.web.catalog import Catalog
         from compactdiff.web.server import serve
     except ImportError as error:
         raise MissingExtraError("the server", "web") from error

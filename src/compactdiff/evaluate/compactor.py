@@ -72,9 +72,8 @@ def _run_trial(
             generation = len(compactions) + 1
             stalled = f"in generation {generation} the compactor gave back all {len(before):,} messages"
             break
-        compactions.append(
-            Compaction(before=before, after=after, hidden_summary=hidden_summary(before, after))
-        )
+        hidden = hidden_summary(before, after)
+        compactions.append(Compaction(before=before, after=after, hidden_summary=hidden))
     last = compactions[-1].after if compactions else ()
     session = Session(id=name, format="scenario", compactions=tuple(compactions), messages=last)
     report = audit_session(session, plan.settings, "none")

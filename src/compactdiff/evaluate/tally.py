@@ -157,7 +157,7 @@ def tally(
 
 
 def _keywords(
-    steps: Sequence[_Step], plan: Plan, planted: Sequence[Question], session: str
+    steps: list[_Step], plan: Plan, planted: Sequence[Question], session: str
 ) -> tuple[Keyword, ...]:
     own = dict.fromkeys([*plan.keywords, *plan.settings.watch.keywords])
     sources: dict[str, KeywordSource] = dict.fromkeys(own, "own")

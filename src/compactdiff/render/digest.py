@@ -1,9 +1,8 @@
 """Choose what a reader should see of a compaction, and in which order. The views only lay it out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from compactdiff.context.fact import LIKELY
 from compactdiff.context.findings import EXPLANATIONS
@@ -23,8 +22,7 @@ _FROM_A_TOOL = 0.8
 """The weight of a to-do on the agent's own list. One in prose may long be done."""
 
 
-@dataclass(frozen=True)
-class Digest:
+class Digest(NamedTuple):
     """The losses of one compaction, the most important first in each list."""
 
     tone: Tone
@@ -43,8 +41,7 @@ class Digest:
     """The parts of the work in hand that are gone, each under its label."""
 
 
-@dataclass(frozen=True)
-class Episode:
+class Episode(NamedTuple):
     """One compaction, or a run of uneventful prunes or trims: agents make hundreds."""
 
     compactions: Sequence[CompactionReport]

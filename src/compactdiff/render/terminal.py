@@ -5,8 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, TextIO
+from typing import Literal, NamedTuple, TextIO
 
 from compactdiff.context.text import HAN, one_line
 
@@ -14,7 +13,7 @@ Style = Literal["plain", "strong", "faint", "bad", "doubt", "good", "accent"]
 Span = tuple[Style, str]
 
 _CODES = {"strong": "1", "faint": "2", "bad": "1;31", "doubt": "33", "good": "32", "accent": "1;36"}
-_WIDEST, _NARROWEST = 120, 40
+_WIDEST, _USUAL, _NARROWEST = 120, 100, 40
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 """Control characters, and the marks that reorder text so that it reads as something else."""
 _BREAKABLE = re.compile(rf"[“（]?[{HAN}][，。、；：！？”）]* *|[^ {HAN}]+ *| +")
@@ -46,18 +45,17 @@ def pad(text: str, width: int) -> str:
     return text + " " * (width - display_width(text))
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(NamedTuple):
     """Where text is going."""
 
-    width: int = 100
+    width: int = _USUAL
     colour: bool = False
 
     @classmethod
     def of(cls, stream: TextIO) -> "Screen":
         is_terminal = stream.isatty()
         colour = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        columns = shutil.get_terminal_size().columns if is_terminal or "COLUMNS" in os.environ else cls.width
+        columns = shutil.get_terminal_size().columns if is_terminal or "COLUMNS" in os.environ else _USUAL
         return cls(max(_NARROWEST, min(columns, _WIDEST)), colour)
 
     def paint(self, style: Style, text: str) -> str:
@@ -71,13 +69,11 @@ class Screen:
         return (margin + f"\n{' ' * indent}".join(rows)).rstrip()
 
 
-@dataclass
 class Sheet:
     """Gathers the lines of a view. `column` is where the text of a row starts, after its label."""
 
-    screen: Screen
-    column: int = 0
-    lines: list[str] = field(default_factory=list)
+    def __init__(self, screen: Screen, column: int = 0) -> None:
+        self.screen, self.column, self.lines = screen, column, list[str]()
 
     def line(self, *spans: Span) -> None:
         """As it is, however long. With no spans, an empty line."""

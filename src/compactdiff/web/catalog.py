@@ -1,12 +1,12 @@
 """Every session that the server has found, kept up to date by threads of its own."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from threading import Event, Thread
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -47,22 +47,20 @@ class Catalog:
         places = [place.resolve() for place in existing(places)]
         self.places = [Mask(masking)(str(place)) for place in places]
         self.listing = Listing((), (), None)
-        self.scanned = threading.Event()
+        self.scanned = Event()
         self.index = LogIndex(masking)
         self.unindexed: int | None = None
         """The logs that the index has yet to read for the first time; None before it has begun."""
         # Another judge would send every log on the machine to a model, unasked.
         self._logs = _Logs(places, replace(settings, judge="cached"), masking)
         self._stored = Stored(store, masking)
-        self._stopping, self._index_is_stale = threading.Event(), threading.Event()
+        self._stopping, self._index_is_stale = Event(), Event()
         self._unlisted: dict[str, Entry] = {}
         self._held_report = lru_cache(_REPORTS_HELD)(lambda path, name, _: self._logs.report(path, name))
 
     def start(self) -> None:
         for work in (self.refresh, self.refresh_index):
-            threading.Thread(
-                target=self._follow, args=[work], name="compactdiff-catalog", daemon=True
-            ).start()
+            Thread(target=self._follow, args=[work], name="compactdiff-catalog", daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -211,15 +209,8 @@ class _Logs:
 
     def _audit(self, path: Path, session: Session, known: Mapping[str, _Audited]) -> _Audited:
         """A database changes with any of its sessions, and the others need no second audit."""
-        sizes = len(session.compactions), len(session.messages)
-        look = (
-            session.updated,
-            session.title,
-            sizes,
-            session.warnings,
-            last_in_force(session),
-            last_dismissal(),
-        )
+        outline = session.updated, session.title, len(session.compactions), len(session.messages)
+        look = outline, session.warnings, last_in_force(session), last_dismissal()
         if session.id in known and known[session.id][0] == look:
             return known[session.id]
         report = audit_session(session, self._settings, self._masking)

@@ -61,6 +61,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     version: str = ""
     """Changes when the session gains a compaction, a finding or a warning."""
     tally: Tally | None = None
+    """Only what `find_habits` reads, as thousands of these are held. Its `path` is the session's key."""
     observations: tuple[Observation, ...] = ()
 
 
@@ -84,7 +85,8 @@ def bare_entry(address: Address, mask: Mask, updated: str = "") -> Entry:
 def with_report(entry: Entry, report: Report, observations: Sequence[Observation]) -> Entry:
     losses = session_digest(report)
     lost = [fact for fact in losses.instructions if fact.is_gone] if losses else []
-    findings = sum(len(compaction.findings) for compaction in report.compactions)
+    counted = tally_of(report, [each for each in report.compactions if each.index], entry.project)
+    errors = tuple(found for found in counted.findings if found.severity == "error" and found.compaction)
     return replace(
         entry,
         about=wording.overview(report),
@@ -94,21 +96,14 @@ def with_report(entry: Entry, report: Report, observations: Sequence[Observation
         has_lost_turns=any(compaction.lost_turns for compaction in report.compactions[-1:]),
         worst_loss=lost[0].text + wording.about(lost[0]) if lost else None,
         warnings=report.warnings,
-        version=f"{entry.version}.{len(report.compactions)}.{findings}.{len(report.warnings)}",
-        tally=_tally(entry, report) if losses else None,
+        version=f"{entry.version}.{len(report.compactions)}.{len(counted.findings)}.{len(report.warnings)}",
+        tally=replace(counted, title=entry.name, path=entry.address.key, findings=errors) if losses else None,
         observations=tuple(observations),
     )
 
 
 def rounded_times(times: Iterable[str | None]) -> frozenset[str]:
     return frozenset(f"{time[:15]}0Z" for time in times if time)
-
-
-def _tally(entry: Entry, report: Report) -> Tally:
-    """Only what `find_habits` reads, as thousands of these are held. Its `path` is the session's key."""
-    counted = tally_of(report, [each for each in report.compactions if each.index], entry.project)
-    errors = tuple(found for found in counted.findings if found.severity == "error" and found.compaction)
-    return replace(counted, title=entry.name, path=entry.address.key, findings=errors)
 
 
 @dataclass(frozen=True)

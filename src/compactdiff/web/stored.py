@@ -86,9 +86,8 @@ class Stored:
     def _joined(self, name: str, events: Sequence[Event]) -> Report:
         if events:
             report = joined_report(events)
-            return self._mask.values(
-                replace(report, compactions=tuple(map(self._masked, report.compactions)))
-            )
+            compactions = tuple(map(self._masked, report.compactions))
+            return self._mask.values(replace(report, compactions=compactions))
         return Report(
             session=name, format="", path=None, title=None, model=None, compactions=(), limits=(), warnings=()
         )

@@ -102,7 +102,8 @@ class Script:
         unspoken = [*keywords, *keep, *(aside.keyword for aside in self.asides)]
         self._talk = _talk(self._words, self._random, unspoken, tools=scenario.tools)
         self._unanswered: list[Message] = []
-        self.opening = self._plant_into(history) if history else self._open(scenario.turns)
+        texts = [*self._statements, *(aside.text for aside in self.asides)]
+        self.opening = self._insert(texts, history) if history else self._open(scenario.turns)
 
     def more(self, turns: int) -> list[Message]:
         *whole, last = islice(self._talk, turns)
@@ -116,9 +117,6 @@ class Script:
             gap = "" if has_chinese(messages[index].text) else " "
             messages[index] = replace(messages[index], text=f"{messages[index].text}{gap}{aside.text}")
         return [Message("system", self._words.system), *self._insert(self._statements, messages)]
-
-    def _plant_into(self, history: Sequence[Message]) -> list[Message]:
-        return self._insert([*self._statements, *(aside.text for aside in self.asides)], history)
 
     def _insert(self, texts: Sequence[str], messages: Sequence[Message]) -> list[Message]:
         """Each text as an exchange of its own, ahead of a user's message, where it splits no tool step."""

@@ -11,28 +11,18 @@ from compactdiff.context.report import CompactionReport, Finding, JudgedFact, Me
 from compactdiff.context.text import HAN, one_line, shorten
 from compactdiff.render import wording
 from compactdiff.render.digest import Digest, Episode, digest, episodes, needs_reading
+from compactdiff.render.html import parts
 from compactdiff.render.html.charts import size_chart
 from compactdiff.render.html.markup import Content, Markup, Page, assets, language, tag
-from compactdiff.render.html.parts import (
-    Row,
-    badge,
-    choice,
-    compare_words,
-    copy_button,
-    damage,
-    finding_row,
-    first_few,
-    folded,
-    hero,
-    highlighted,
-    local_time,
-    notes,
-    quotation,
-    rows,
-    section,
+from compactdiff.render.html.parts import Row, badge, finding_row, first_few, folded, hero, rows, section
+from compactdiff.render.html.story import (
+    at_their_worst,
+    consequences,
+    name_of,
+    pack,
+    repeated,
+    session_digest,
 )
-from compactdiff.render.html.payload import pack
-from compactdiff.render.html.story import at_their_worst, consequences, name_of, repeated, session_digest
 from compactdiff.render.prompt import prompt_from
 
 _MOST_QUOTED, _MOST_LIKELY, _MOST_FACTS, _MOST_FINDINGS, _MOST_OPEN = 4, 5, 3, 3, 10
@@ -70,7 +60,7 @@ def report_page(
     name, story = report.title or report.session, episodes(report)
     limits = [*wording.limits(report), *report.warnings]
     opening = _opening(report, name, otherwise, prompt_from(report) if prompt is None else prompt)
-    closing = notes("limits", "Limits of this log", limits)
+    closing = parts.notes("limits", "Limits of this log", limits)
     if not story and not rest:
         return Page(name, [opening, closing])
     explorer = tag(
@@ -110,14 +100,14 @@ def _opening(report: Report, name: str, otherwise: str | None, prompt: str) -> M
         report.format and wording.overview(report), name != report.session and report.session
     )
     if losses is None:
-        return hero(name, about, otherwise or "No compaction in this session.", damage(report.warnings))
+        return hero(name, about, otherwise or "No compaction in this session.", parts.damage(report.warnings))
     findings = consequences(report)
     quoted = [_instruction(fact, findings.get(fact.id, [])) for fact in losses.instructions]
     return hero(
         name,
         about,
         losses.headline,
-        damage(report.warnings),
+        parts.damage(report.warnings),
         quoted and tag("div.instructions", first_few(quoted, _MOST_QUOTED)),
         rows(map(finding_row, _errors(report, losses.instructions))),
         _likely_words(losses),
@@ -137,24 +127,26 @@ def _instruction(fact: JudgedFact, findings: Sequence[Finding]) -> Markup:
     said: Content = shorten(fact.text, _QUOTE)
     now = None
     if fact.verdict == "altered" and fact.evidence:
-        old, new = compare_words(shorten(fact.text, _QUOTE), shorten(fact.evidence, _QUOTE))
-        said = highlighted(old, "del")
+        old, new = parts.compare_words(shorten(fact.text, _QUOTE), shorten(fact.evidence, _QUOTE))
+        said = parts.highlighted(old, "del")
         reason = fact.reason and tag("span.note", f" {fact.reason}")
-        now = tag("p", "It became ", tag("q", highlighted(new, "ins"), lang=language(fact.evidence)), reason)
+        now = tag(
+            "p", "It became ", tag("q", parts.highlighted(new, "ins"), lang=language(fact.evidence)), reason
+        )
     lineage = wording.lineage(fact)
     account = [
         tag("blockquote", _fact_link(fact, tag("q", said), tag("span.note", wording.about(fact)))),
         tag("p.note", f"{lineage[0].upper()}{lineage[1:]} · {fact.id}"),
         now,
         [tag("p", finding.text) for finding in findings if finding.severity == "error"][:_MOST_FINDINGS],
-        [tag("p", text, quotation(quote)) for text, quote in repeated(fact)[:1]],
+        [tag("p", text, parts.quotation(quote)) for text, quote in repeated(fact)[:1]],
     ]
     return tag("article", badge(wording.verdict(fact)), tag("div", account))
 
 
 def _prompt(prompt: str) -> Content:
     text = tag("pre", prompt, id="prompt", lang=language(prompt))
-    button = copy_button("Copy what the agent lacks", "prompt")
+    button = parts.copy_button("Copy what the agent lacks", "prompt")
     return prompt and tag("div.actions", button, folded("Show it, ready to paste", text))
 
 
@@ -191,7 +183,7 @@ def _survival(story: Sequence[Episode]) -> Markup:
 def _sides(story: Sequence[Episode]) -> Markup:
     choices = tag(
         "div.choices",
-        choice("episode", "Show", {str(number): episode.title for number, episode in enumerate(story)}),
+        parts.choice("episode", "Show", {str(number): episode.title for number, episode in enumerate(story)}),
         _filter("status", "Messages", get_args(Status)),
         _filter("speaker", "Role", get_args(Role)),
         tag("p.note", id="sides-note"),
@@ -209,7 +201,7 @@ def _pane(label: str) -> Markup:
 
 
 def _filter(name: str, label: str, values: Sequence[str]) -> Markup:
-    return choice(name, label, {"": "all"} | {value: value for value in values})
+    return parts.choice(name, label, {"": "all"} | {value: value for value in values})
 
 
 # What each compaction did, in the words of the terminal's view.
@@ -223,7 +215,7 @@ def _entry(number: int, episode: Episode) -> Markup:
     compaction = episode.first
     when = wording.moment(compaction.time)
     circumstances = [
-        tag("span", [local_time(compaction.time), part[len(when) :]] if when and when in part else part)
+        tag("span", [parts.local_time(compaction.time), part[len(when) :]] if when and when in part else part)
         for part in re.split("(?<=· )", wording.circumstances(compaction))
     ]
     link = tag("a", "Before and after", href=f"#compaction={name_of(episode, number)}", data_episode=number)
