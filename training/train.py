@@ -22,8 +22,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold
 
 from compactdiff.context.text import has_chinese
-from compactdiff.facts.answers import referred_to
 from compactdiff.facts.ranker import WEIGHTS_PATH, Weights, feature_groups, size_of
+from compactdiff.facts.reading import referred_to
 from compactdiff.facts.rules import statements
 from compactdiff.facts.speakers import typed_lines
 

@@ -33,7 +33,7 @@ _MODULES = {
     "compact": "engine.api",
     "conversation": "integrations.keys",
     "curation_tools": "curate.tools",
-    "diff": "audit.api",
+    "diff": "audit.report",
     "filter": "curate.filtering",
     "ledger": "evaluate.api",
     "peek": "curate.peeking",

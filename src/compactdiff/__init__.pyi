@@ -1,5 +1,5 @@
 # The names that __init__.py loads on first use, for type checkers and editors.
-from compactdiff.audit.api import diff as diff
+from compactdiff.audit.report import diff as diff
 from compactdiff.context.errors import BudgetError as BudgetError
 from compactdiff.context.errors import CompactdiffError as CompactdiffError
 from compactdiff.context.errors import InputError as InputError

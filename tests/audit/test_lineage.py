@@ -6,7 +6,7 @@ from msgspec.structs import replace
 import compactdiff
 from compactdiff import Compaction, Message, Session
 from compactdiff.audit.judges import base
-from compactdiff.audit.judges.passages import Passages
+from compactdiff.audit.judges.base import Passages
 from compactdiff.audit.report import audit_session
 from compactdiff.cli.demo import SAMPLE
 from compactdiff.config.settings import Settings

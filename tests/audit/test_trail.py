@@ -11,8 +11,8 @@ import compactdiff
 from compactdiff import Compaction, Message, Session
 from compactdiff.audit import findings
 from compactdiff.audit.case import Opinion, Told, finding
+from compactdiff.audit.judges.base import Passages
 from compactdiff.audit.judges.lexical import LexicalJudge
-from compactdiff.audit.judges.passages import Passages
 from compactdiff.audit.report import audit_session
 from compactdiff.audit.trail import Trail
 from compactdiff.config.settings import Settings

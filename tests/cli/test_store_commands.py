@@ -10,7 +10,7 @@ from stored_samples import said
 from compactdiff import Message, Store
 from compactdiff.cli import main
 from compactdiff.cli.demo import SAMPLE
-from compactdiff.context.ids import original_id
+from compactdiff.context.message import original_id
 
 from support import run, user, write_jsonl
 

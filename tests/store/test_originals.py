@@ -13,8 +13,7 @@ from stored_samples import lost_rule_report, said, texts
 
 from compactdiff import InputError, Message, Store, ToolCall
 from compactdiff.config.loading import load_settings
-from compactdiff.context.ids import original_id
-from compactdiff.context.message import Attachment
+from compactdiff.context.message import Attachment, original_id
 from compactdiff.store import open_store
 from compactdiff.store.originals import _Stored
 

@@ -4,7 +4,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compactdiff.text.loops import is_looping
+from compactdiff.audit.failures import is_looping
 from compactdiff.text.records import abridged, parsed, record_lines
 
 values = st.recursive(

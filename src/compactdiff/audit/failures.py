@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Literal
 
 from compactdiff.context.text import deferred
-from compactdiff.text.loops import is_looping
 from compactdiff.text.sentences import sentences
 
 Failure = Literal["empty", "placeholder", "refused", "tool call", "loop"]
@@ -160,3 +159,18 @@ def _says_nothing(line: str) -> bool:
     if label := _LABEL.match(line):
         line = line[label.end() :]
     return _NOTHING.fullmatch("".join(filter(str.isalnum, line))) is not None
+
+
+# A model that has fallen into repeating itself.
+
+_WORD = deferred(r"[a-z]+|[^\W\d_]", re.IGNORECASE)
+_RUN = 6
+_TIMES = 8
+_SHARE = 0.4
+
+
+def is_looping(text: str) -> bool:
+    """Whether much of it is runs of words that come again and again. Numbers between them do not count."""
+    words = _WORD.findall(text)
+    runs = Counter(zip(*(words[start:] for start in range(_RUN)), strict=False))
+    return sum(count for count in runs.values() if count >= _TIMES) > _SHARE * max(runs.total(), 1)

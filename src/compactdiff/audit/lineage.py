@@ -9,13 +9,12 @@ from msgspec import structs
 from rapidfuzz import fuzz
 
 from compactdiff.audit.case import Case, Opinion, Reader, Told
-from compactdiff.audit.causes import cause_of_loss
 from compactdiff.audit.crossing import Crossing
 from compactdiff.audit.history import History
 from compactdiff.audit.in_hand import judge_work_in_hand
 from compactdiff.audit.judges.base import Judge, Sides
 from compactdiff.audit.turns import Turns
-from compactdiff.audit.verdicts import Candidate, decide, qualified
+from compactdiff.audit.verdicts import Candidate, cause_of_loss, decide, qualified
 from compactdiff.config.settings import Settings
 from compactdiff.context.fact import GONE, LIKELY, SURVIVED, ContentType, Fact, Judgement
 from compactdiff.context.report import JudgedFact, Origin, Repeat, Step

@@ -16,8 +16,7 @@ from compactdiff.audit.lineage import Follower, Passed, fact_id
 from compactdiff.audit.turns import Turns
 from compactdiff.config.settings import Settings
 from compactdiff.context.fact import Fact
-from compactdiff.context.ids import original_id
-from compactdiff.context.message import Message
+from compactdiff.context.message import Message, original_id
 from compactdiff.context.report import JudgedFact
 from compactdiff.context.session import Compaction
 from compactdiff.facts.declared import find_protected, without_noise

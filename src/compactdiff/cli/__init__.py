@@ -84,9 +84,11 @@ class Parser(argparse.ArgumentParser):
         self.value("--config", "FILE", "the settings (default: your own, if any)")
 
     def add_judge(self) -> None:
-        from compactdiff.config.checking import judge_names
+        from compactdiff.config.settings import JUDGES
+        from compactdiff.plugins import entry_points
 
-        self.value("--judge", None, "(default: lexical, which is offline)", choices=judge_names())
+        names = list(dict.fromkeys([*JUDGES, *entry_points("judges")]))
+        self.value("--judge", None, "(default: lexical, which is offline)", choices=names)
 
     def add_address(self, port: int) -> None:
         self.value("--port", "N", "0 is any", type=_port, default=port)

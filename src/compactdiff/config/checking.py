@@ -10,7 +10,6 @@ from msgspec import inspect
 from compactdiff.config.patterns import compile_pattern
 from compactdiff.config.settings import JUDGES, Settings
 from compactdiff.context.errors import InputError
-from compactdiff.plugins import entry_points
 
 _TOML_WORDS = {
     "`str`": "text in quotes",
@@ -25,7 +24,7 @@ def check_settings(table: Mapping[str, Any], origin: str) -> Settings:
         settings = msgspec.convert(table, Settings)
         for pattern in _patterns(table):
             compile_pattern(pattern)
-        if settings.judge not in JUDGES and settings.judge not in (names := judge_names()):
+        if settings.judge not in JUDGES and settings.judge not in (names := _judge_names()):
             raise InputError(f"'judge' cannot be {settings.judge!r}; {suggest(settings.judge, names)}")
     except msgspec.ValidationError as error:
         mistake = next(_mistakes(table, inspect.type_info(Settings), ""), None)
@@ -35,9 +34,11 @@ def check_settings(table: Mapping[str, Any], origin: str) -> Settings:
     return settings
 
 
-def judge_names() -> list[str]:
+def _judge_names() -> list[str]:
     """Ours, and those that installed packages add."""
-    return list(dict.fromkeys([*JUDGES, *entry_points("judges")]))
+    from importlib import metadata  # Slow to load.
+
+    return list(dict.fromkeys([*JUDGES, *sorted(metadata.entry_points(group="compactdiff.judges").names)]))
 
 
 def suggest(word: str, choices: Collection[str]) -> str:

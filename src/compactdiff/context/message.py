@@ -1,5 +1,6 @@
 """One message of a context, in the same shape whichever provider or agent it came from."""
 
+from hashlib import blake2b
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -79,3 +80,17 @@ class Message(Struct, frozen=True, eq=False, gc=False):
         if not self.calls:
             return self.text
         return "\n".join(filter(None, [self.text, *(f"{c.name}({c.arguments})" for c in self.calls)]))
+
+
+_ID_BYTES = 6  # Two of 200,000 messages share an id once in 14,000 conversations, and both are kept.
+ID_PATTERN = f"m[0-9a-f]{{{2 * _ID_BYTES}}}"
+
+
+def original_id(message: Message) -> str:
+    """The id that a message has or would have in any store. Markers hold it, so it must never change."""
+    digest = blake2b(digest_size=_ID_BYTES)
+    calls = (part for call in message.calls for part in (call.id, call.name, call.arguments))
+    for part in (message.role, message.text, message.call_id or "", *calls):
+        # UTF-8 never holds this byte, so parts cannot run together.
+        digest.update(part.encode(errors="surrogatepass") + b"\xff")
+    return f"m{digest.hexdigest()}"

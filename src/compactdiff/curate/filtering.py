@@ -8,9 +8,8 @@ from pathlib import Path
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
-from compactdiff.context.ids import original_id
 from compactdiff.context.masking import Masking
-from compactdiff.context.message import Message
+from compactdiff.context.message import Message, original_id
 from compactdiff.context.tokens import count_text
 from compactdiff.curate.content.base import HtmlMode, Request, relevance
 from compactdiff.curate.content.documents import PdfReader, filter_document

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
-from compactdiff.context.ids import ID_PATTERN
+from compactdiff.context.message import ID_PATTERN
 from compactdiff.context.text import well_formed
 from compactdiff.context.tokens import count_text
 from compactdiff.curate.code.files import Location

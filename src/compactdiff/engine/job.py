@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from compactdiff.audit.privacy import Mask
 from compactdiff.config.settings import Settings
-from compactdiff.context.ids import original_id
 from compactdiff.context.masking import Masking
-from compactdiff.context.message import Attachment, Message
+from compactdiff.context.message import Attachment, Message, original_id
 from compactdiff.context.text import has_chinese
 from compactdiff.context.tokens import TokenCounter, count_message, count_text
 from compactdiff.formats.providers.attached import Held, attached_text, held

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from compactdiff.audit.crossing import Crossing, cross_all
 from compactdiff.audit.history import History
-from compactdiff.audit.judges.literals import Literals
+from compactdiff.audit.judges.base import Literals
 from compactdiff.audit.measures import loss_terms, was_at_stake
 from compactdiff.audit.privacy import Mask, Masking
 from compactdiff.config.settings import Settings

@@ -10,9 +10,7 @@ from msgspec import Struct
 from compactdiff.config.settings import ToolSettings
 from compactdiff.context.message import Message
 from compactdiff.context.text import deferred, shorten
-from compactdiff.facts.todos import open_todos
-from compactdiff.facts.tools import Step, is_search, name_words, telling_line
-from compactdiff.facts.tools.shapes import (
+from compactdiff.facts.shapes import (
     bare_output,
     call_title,
     decoded,
@@ -21,7 +19,8 @@ from compactdiff.facts.tools.shapes import (
     without_numbers,
     without_plumbing,
 )
-from compactdiff.facts.tools.shell import commands
+from compactdiff.facts.todos import open_todos
+from compactdiff.facts.tools import Step, commands, is_search, name_words, telling_line
 from compactdiff.text.records import abridged, parsed
 
 

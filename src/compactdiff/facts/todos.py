@@ -8,8 +8,8 @@ from compactdiff.context.fact import Fact
 from compactdiff.context.message import Message
 from compactdiff.context.text import deferred
 from compactdiff.facts.mentions import Mentions
+from compactdiff.facts.shapes import decoded
 from compactdiff.facts.tools import Step
-from compactdiff.facts.tools.shapes import decoded
 from compactdiff.text.cues import DONT
 from compactdiff.text.sentences import sentences
 from compactdiff.text.terms import terms

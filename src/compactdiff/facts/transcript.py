@@ -11,10 +11,9 @@ from typing import NamedTuple
 from compactdiff.context.message import Message
 from compactdiff.context.text import fenced, one_line
 from compactdiff.context.tokens import TokenCounter
-from compactdiff.facts.answers import asks_the_user
-from compactdiff.facts.reading import Reading, Speech
+from compactdiff.facts.reading import Reading, Speech, asks_the_user
+from compactdiff.facts.shapes import bare_output, decoded, edits_of, title, viewed_file
 from compactdiff.facts.tools import Step, is_search
-from compactdiff.facts.tools.shapes import bare_output, decoded, edits_of, title, viewed_file
 from compactdiff.text.records import GAP
 
 _SPEAKERS: dict[Speech, str] = {

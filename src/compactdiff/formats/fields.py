@@ -116,13 +116,13 @@ def prompt_tokens(usage: Any, depth: int = 3) -> int | None:
     if usage is None or isinstance(usage, int):
         return as_count(usage) or None
     # After work on Anthropic's server the totals cover several passes; the last reply's is the context.
-    passes = _field(usage, "iterations")
-    replies = [one for one in passes if _field(one, "type") == "message"] if isinstance(passes, list) else []
+    replies = [one for one in as_list(field_of(usage, "iterations")) if field_of(one, "type") == "message"]
     usage = replies[-1] if replies else usage
-    sizes = (sum(as_count(_field(usage, name)) for name in names) for names in _PROMPT_SIZES)
-    held = (prompt_tokens(_field(usage, name), depth - 1) for name in _HOLDERS if depth)
+    sizes = (sum(as_count(field_of(usage, name)) for name in names) for names in _PROMPT_SIZES)
+    held = (prompt_tokens(field_of(usage, name), depth - 1) for name in _HOLDERS if depth)
     return next(filter(None, sizes), None) or next(filter(None, held), None)
 
 
-def _field(holder: Any, name: str) -> Any:
-    return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+def field_of(holder: Any, name: str) -> Any:
+    """Of JSON, or of an SDK's object."""
+    return holder.get(name) if isinstance(holder, (dict, Mapping)) else getattr(holder, name, None)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message
-from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_list
+from compactdiff.formats.fields import as_count, as_dict, as_dicts, as_list, field_of
 from compactdiff.formats.requests.exchanges import read_reply
 from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.integrations.adapting import (
@@ -24,7 +24,6 @@ from compactdiff.integrations.adapting import (
 )
 from compactdiff.integrations.exchange import Body, Exchange, Listener, api_of, assembled, id_of
 from compactdiff.integrations.keys import current_key
-from compactdiff.integrations.protecting import field_of
 from compactdiff.integrations.watching import Reading, WatchOptions, read_request
 from compactdiff.integrations.watching.recent import Recent
 from compactdiff.monitor.faults import Faults

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 from typing import Any, TypedDict, Unpack
 
@@ -13,8 +13,7 @@ from compactdiff.audit.crossing import cross_all
 from compactdiff.audit.recall import recall_tool
 from compactdiff.config.loading import Config, load_settings
 from compactdiff.context.errors import InputError
-from compactdiff.context.ids import original_id
-from compactdiff.context.message import Message
+from compactdiff.context.message import Message, original_id
 from compactdiff.context.report import Report
 from compactdiff.context.session import Compaction
 from compactdiff.engine.api import Compacted
@@ -23,6 +22,7 @@ from compactdiff.engine.loop.curation import ResultFilter
 from compactdiff.engine.plan import head_size
 from compactdiff.engine.session import folded, put_back
 from compactdiff.engine.strategies.base import BaseCompactor
+from compactdiff.formats.fields import field_of
 from compactdiff.formats.snapshots import parse_snapshot
 from compactdiff.integrations.watching.reading import read_request
 from compactdiff.integrations.watching.recent import Recent
@@ -142,10 +142,6 @@ def infer_window(model: Any) -> int | None:
 def _model_name(model: Any) -> str | None:
     names = (model, *(field_of(model, name) for name in _MODEL_NAMES))
     return next((name for name in names if isinstance(name, str)), None)
-
-
-def field_of(holder: Any, name: str) -> Any:
-    return holder.get(name) if isinstance(holder, (dict, Mapping)) else getattr(holder, name, None)
 
 
 class RestorerOptions(TypedDict, total=False):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from compactdiff.audit.api import diff
+from compactdiff.audit.report import diff
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
 from compactdiff.engine.api import compact

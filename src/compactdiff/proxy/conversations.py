@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from compactdiff.context.ids import original_id
+from compactdiff.context.message import original_id
 from compactdiff.formats.requests.exchanges import read_reply
 from compactdiff.formats.requests.sorter import SideCall, new_name
 from compactdiff.integrations.exchange import Body, Exchange, id_of

@@ -11,8 +11,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.context.ids import original_id
-from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice
+from compactdiff.context.message import Attachment, Message, Role, ToolCall, Voice, original_id
 from compactdiff.context.session import iso_time
 from compactdiff.store.database import Database, Reading, Transaction
 from compactdiff.store.encoding import decode, encode

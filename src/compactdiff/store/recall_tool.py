@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from compactdiff.config.settings import Settings
 from compactdiff.context.errors import InputError
-from compactdiff.context.ids import ID_PATTERN, original_id
-from compactdiff.context.message import Message
+from compactdiff.context.message import ID_PATTERN, Message, original_id
 from compactdiff.context.offered_tool import RECALL_TOOL, OfferedTool
 from compactdiff.context.session import iso_time
 from compactdiff.context.text import fenced, shorten, well_formed

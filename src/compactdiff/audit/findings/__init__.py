@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from compactdiff.audit.case import Case, Check
 from compactdiff.audit.findings.consequences import check_consequences
-from compactdiff.audit.findings.losses import check_losses
+from compactdiff.audit.findings.losses import check_losses, check_watched
 from compactdiff.audit.findings.structure import check_structure
 from compactdiff.audit.findings.summary import check_summary
-from compactdiff.audit.findings.watched import check_watched
 from compactdiff.context.report import Finding, Severity
 from compactdiff.plugins import load_plugins
 

@@ -7,9 +7,7 @@ from math import log, log2
 
 from msgspec.structs import replace
 
-from compactdiff.audit.judges.base import Sides
-from compactdiff.audit.judges.literals import Literals
-from compactdiff.audit.judges.passages import Passage, Passages
+from compactdiff.audit.judges.base import Literals, Passage, Passages, Sides
 from compactdiff.context.fact import Fact, Judgement, Verdict
 from compactdiff.context.text import deferred
 from compactdiff.facts.wording.changes import Change, changes

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from compactdiff.audit.judges.base import Sides
+from compactdiff.audit.judges.base import Passage, Sides
 from compactdiff.audit.judges.lexical import Reading
-from compactdiff.audit.judges.passages import Passage
 from compactdiff.context.fact import Fact, Judgement, Verdict
 from compactdiff.facts.wording.changes import changes
 from compactdiff.facts.wording.statement import read

@@ -12,7 +12,7 @@ from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.handoff.record import Narration
 from compactdiff.engine.handoff.writing import parts_of, summarizer_of, within, write_narrative
-from compactdiff.facts.answers import closing_question, is_passed_over
+from compactdiff.facts.reading import closing_question, is_passed_over
 from compactdiff.models.failures import ModelError
 from compactdiff.text.quotations import find_quotation, whole_sentences
 from compactdiff.text.sentences import sentence_spans

@@ -16,12 +16,11 @@ from compactdiff.engine.handoff.format import MARK, is_bridge, is_handoff, read_
 from compactdiff.engine.handoff.notes import FILE_LISTS, SECTIONS, USER_KINDS, Handoff, Note, NoteKind
 from compactdiff.engine.job import Job
 from compactdiff.engine.plan import Plan, protected_passages
-from compactdiff.facts.answers import closing_question, is_passed_over
 from compactdiff.facts.content_types import content_type
 from compactdiff.facts.corrections import withdrawn_rules
 from compactdiff.facts.declared import is_noise
 from compactdiff.facts.instructions import find_instructions
-from compactdiff.facts.reading import Reading, Said, opens_a_turn
+from compactdiff.facts.reading import Reading, Said, closing_question, is_passed_over, opens_a_turn
 from compactdiff.facts.rules import unmistakable_rules
 from compactdiff.facts.state import LEADS_TO, checks_in, has_ended, overtakes
 from compactdiff.facts.todos import called_off, is_todo_call

@@ -9,10 +9,8 @@ from compactdiff.engine.cutting import is_marker
 from compactdiff.engine.handoff.notes import Note
 from compactdiff.engine.handoff.past import Past
 from compactdiff.engine.job import is_media
-from compactdiff.facts.answers import asks_the_user
-from compactdiff.facts.todos import is_todo_call
-from compactdiff.facts.tools import Step, is_search
-from compactdiff.facts.tools.shapes import (
+from compactdiff.facts.reading import asks_the_user
+from compactdiff.facts.shapes import (
     bare_output,
     decoded,
     edits_of,
@@ -23,6 +21,8 @@ from compactdiff.facts.tools.shapes import (
     without_numbers,
     without_plumbing,
 )
+from compactdiff.facts.todos import is_todo_call
+from compactdiff.facts.tools import Step, is_search
 from compactdiff.text.records import GAP, parsed, record_lines
 
 Way = Literal[

@@ -12,11 +12,11 @@ from compactdiff.context.text import HAN, lowered, one_line, remembered
 from compactdiff.engine.handoff.notes import SECTIONS, USER_KINDS, Note, NoteKind
 from compactdiff.engine.handoff.past import FIRST_TURNS, Past, speeches
 from compactdiff.engine.plan import without_tags
-from compactdiff.facts.answers import referred_to
 from compactdiff.facts.corrections import find_corrections
 from compactdiff.facts.declared import is_noise
 from compactdiff.facts.details import formula_spans
 from compactdiff.facts.ranker import standing_chance
+from compactdiff.facts.reading import referred_to
 from compactdiff.facts.speakers import typed_lines
 from compactdiff.text.cues import DEFINES, NOT, REASON
 from compactdiff.text.ranking import distinctness

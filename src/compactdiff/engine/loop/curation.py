@@ -9,8 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compactdiff.config.settings import Settings
-from compactdiff.context.ids import original_id
-from compactdiff.context.message import Message, ToolCall
+from compactdiff.context.message import Message, ToolCall, original_id
 from compactdiff.context.session import Compaction
 from compactdiff.engine.cutting import has_marker, is_recall, marker, recall_ids
 from compactdiff.engine.loop.journal import Journal

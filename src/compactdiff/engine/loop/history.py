@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import astuple, replace
 
 from compactdiff.context.errors import InputError
-from compactdiff.context.ids import original_id
-from compactdiff.context.message import Message, ToolCall
+from compactdiff.context.message import Message, ToolCall, original_id
 from compactdiff.context.tokens import TokenCounter
 from compactdiff.engine.job import Meter, count_images
 from compactdiff.formats.providers.envelope import find_envelope, with_value

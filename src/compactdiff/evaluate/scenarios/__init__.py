@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compactdiff.audit.judges.literals import Literals
+from compactdiff.audit.judges.base import Literals
 from compactdiff.context.errors import InputError
 from compactdiff.context.message import Message, ToolCall
 from compactdiff.context.text import has_chinese
