@@ -197,6 +197,22 @@ def test_a_long_conversation_is_read_in_parts_that_fit_and_none_can_prove_an_inv
     assert alarms(compaction) == [("lost-rule", "error")]
 
 
+@pytest.mark.parametrize(
+    ("before", "is_whole"),
+    [
+        (BEFORE, True),
+        ([*BEFORE, *tool_step("1", "Read", "Chapter six.", file_path="book.txt")], False),
+        ([*BEFORE, user("Go on."), assistant("It was a dark night. " * 200)], False),
+        ([user("Tell me about chapter six."), assistant("-"), user(REMARK), assistant("-")], False),
+    ],
+)
+def test_a_detail_with_no_source_is_excused_only_if_something_was_left_out(before, is_whole):
+    with MockModel(lambda _: reply()) as mock:
+        read(mock, before)
+    [prompt] = mock.prompts
+    assert ("is given whole" in prompt, "is abridged" in prompt) == (is_whole, not is_whole)
+
+
 def test_only_a_usable_reading_is_cached_and_another_model_is_asked_anew(home):
     with MockModel("Hello there!", reply(said()), reply()) as mock:
         assert [len(found(read(mock))) for _ in range(3)] == [0, 1, 1]

@@ -40,8 +40,7 @@ proposal given as settled; an instruction for one occasion given as a standing r
 - "contradicted": what the conversation shows to be otherwise, such as a failed or killed run called a \
 success, or a value that the user has since corrected;
 - "stale": a task given as open or next, though it was finished or called off.
-The conversation is abridged (… marks a cut), and most tool output is left out, so a technical detail that \
-you cannot find is not invented. A fair paraphrase is no fault. Most summaries have none.
+{sources} A fair paraphrase is no fault. Most summaries have none.
 
 Reply with JSON alone, in this shape. Copy every quotation letter for letter, in its own language, as one \
 unbroken stretch of at most a sentence. Write each "why" in a few English words.
@@ -49,6 +48,11 @@ unbroken stretch of at most a sentence. Write each "why" in a few English words.
 "fate": "kept|altered|lost", "evidence": "from <after>, if kept or altered", "why": "if altered or lost"}],
  "faults": [{"kind": "invented|contradicted|stale", "quote": "from the summary", \
 "evidence": "from the conversation, if it has words that show it", "why": "what is true"}]}"""
+_ABRIDGED = (
+    "The conversation is abridged (… marks a cut), and most tool output is left out, so a technical detail "
+    "that you cannot find is not invented."
+)
+_WHOLE = "The conversation is given whole, and the summary had no other source."
 _DECLARED = """
 
 These texts were declared to matter. Judge each one's fate in the same way, under one more key, with the \
@@ -102,23 +106,36 @@ class Shown:
 
 def prompts(shown: Shown, window: int) -> list[str]:
     """One as a rule; more only if the user's turns, with a glimpse of the replies, overflow the window."""
-    room = int(window * _INPUT_SHARE) - count_text(_TASK)
+    task = _TASK.replace("{sources}", _ABRIDGED)
+    room = int(window * _INPUT_SHARE) - count_text(task)
     declared = [shown.mask(text) for text in shown.declared if count_text(text) < room // _MOST_DECLARED * 4]
     while count_text(listed := json.dumps(declared, ensure_ascii=False)) > room // 4:
         declared.pop()
-    task = _TASK + (_DECLARED + listed if declared else "")
+    task += _DECLARED + listed if declared else ""
     after = _after(shown.case.after, int(room * _AFTER_SHARE), shown.mask)
     room = int(window * _INPUT_SHARE) - count_text(task + after)
     told = lean(_glimpsed(entries(shown.reading, shown.mask, lambda _: True), room), room, count_text)
     if len(parts := chunks(told, room, count_text)) > _MOST_PARTS:
         told = [e for place, e in enumerate(told) if e.is_users or place >= len(told) - _LATEST_ENTRIES]
         parts = chunks(latest_within(told, room * _MOST_PARTS, count_text), room, count_text)
+    elif len(parts) == 1 and _is_whole(told, shown):
+        task = task.replace(_ABRIDGED, _WHOLE, 1)
     asked = (
         f"{task}{_A_PART.format(number, len(parts)) if len(parts) > 1 else ''}\n\n"
         f"<conversation>\n{part}\n</conversation>\n\n<after>\n{after}\n</after>\n\nNow give the JSON."
         for number, part in enumerate(parts, 1)
     )
     return [prompt.replace("\0", "") for prompt in asked]  # With one, programs take the text for binary.
+
+
+def _is_whole(told: Sequence[Entry], shown: Shown) -> bool:
+    """A log whose replies are missing, or all the same, may have been cut down itself."""
+    texts, messages = {entry.text for entry in told}, shown.reading.messages
+    replies = {message.text for message in messages if message.role == "assistant"}
+    return len(replies) > 1 and all(
+        not (message.calls or message.attachments) and shown.mask(message.text.strip()) in texts
+        for message in messages
+    )
 
 
 def _glimpsed(told: Sequence[Entry], room: int) -> list[Entry]:
