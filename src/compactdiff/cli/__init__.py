@@ -127,7 +127,7 @@ def _port(text: str) -> int:
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # A log makes many objects and no cycles, so looking for them is wasted, above all on the way out.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     _prepare_streams()
     try:

@@ -39,12 +39,9 @@ class Arguments(Namespace):
 
     def read_session(self, *, compacted: bool = True) -> Session:
         """Prints which one, and what was skipped. Unless `compacted`, a list of messages is a session too."""
-        # A reader holds every record and makes no cycles. The longer the log, the more often each is walked.
-        gc.disable()
-        try:
-            session = self._find(compacted) if self.log is None else self._load(compacted)
-        finally:
-            gc.enable()
+        # A session lasts as long as the command. Walking it again for cycles takes more than linear time.
+        gc.set_threshold(1_000_000, 1_000)
+        session = self._find(compacted) if self.log is None else self._load(compacted)
         output.warn(map(self.mask, session.warnings))
         return session
 

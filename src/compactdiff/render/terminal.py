@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TextIO
 
-from compactdiff.context.text import HAN, one_line
+from compactdiff.context.text import HAN, by_script, one_line
 
 Style = Literal["plain", "strong", "faint", "bad", "doubt", "good", "accent"]
 Span = tuple[Style, str]
@@ -16,7 +16,7 @@ _CODES = {"strong": "1", "faint": "2", "bad": "1;31", "doubt": "33", "good": "32
 _WIDEST, _USUAL, _NARROWEST = 120, 100, 40
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 """Control characters, and the marks that reorder text so that it reads as something else."""
-_BREAKABLE = re.compile(rf"[“（]?[{HAN}][，。、；：！？”）]* *|[^ {HAN}]+ *| +")
+_BREAKABLE = by_script(rf"[“（]?[{HAN}][，。、；：！？”）]* *|[^ {HAN}]+ *| +")
 
 
 def harmless(text: str) -> str:
@@ -109,7 +109,7 @@ def _wrap(spans: Sequence[Span], width: int) -> Iterator[list[Span]]:
 
 
 def _words(text: str, width: int) -> Iterator[str]:
-    for word in _BREAKABLE.findall(text):
+    for word in _BREAKABLE(text).findall(text):
         start, end = 0, len(word.rstrip())
         while display_width(word[start : min(start + width + 1, end)]) > width:
             piece = _prefix(word[start : start + width * 2], width) or word[start]

@@ -38,7 +38,7 @@ def stem(word: str) -> str:
         word = word[:-2]
     elif word.endswith("s") and not word.endswith(("ss", "us", "is")):
         word = word[:-1]
-    if word not in _WHOLE and (verb := _VERB_ENDING.fullmatch(word)):
+    if word.endswith(("ing", "ed")) and word not in _WHOLE and (verb := _VERB_ENDING.fullmatch(word)):
         word = verb[1]
         if word[-1] == word[-2:-1] and word[-1] not in "lsfz":
             return word[:-1]

@@ -234,9 +234,7 @@ _QUANTITY = deferred(
     r"|(?P<chinese>[一二两三四五六七八](?=[二两三四五六七八九])|[零一二两三四五六七八九十半][零一二两三四五六七八九十百千万亿]{0,15}))",
     re.IGNORECASE,
 )
-_UNIT = deferred(
-    rf"[ -]?(?:(?P<latin>[a-z]{{1,12}})(?![a-z\d_])|(?P<other>(?-i:[%$€£{HAN}]){{1,4}}))", re.IGNORECASE
-)
+_UNIT = by_script(rf"[ -]?(?:(?i:(?P<latin>[a-z]{{1,12}})(?![a-z\d_]))|(?P<other>[%$€£{HAN}]{{1,4}}))")
 _GLUED = deferred(r"[a-z\d_]|[./-]\d", re.IGNORECASE)
 
 
@@ -248,7 +246,7 @@ def _quantity_at(text: str, start: int) -> tuple[Quantity, int] | None:
     number, end = _value_of(found), found.end()
     if prefix := found["prefix"]:
         return Quantity(number, *lexicon().units.get(prefix, ("share", 0.01))), end
-    if unit := _UNIT.match(text, end):
+    if unit := _UNIT(text[end : end + 5]).match(text, end):
         spelling = (unit["latin"] or unit["other"]).lower()
         for length in range(len(spelling), 0, -1) if unit["other"] else [len(spelling)]:
             if known := lexicon().units.get(stem(spelling[:length])):
