@@ -9,10 +9,11 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 from pathlib import Path
 from random import Random
+from statistics import fmean
 
 from benchmarks.timing import COMPACTDIFF, hold, run
 
-GROWTH = 10
+GROWTH, SMALL_RUNS = 10, 2
 MOST_TIME, MOST_MEMORY = 10.5, 8
 WORDS = ["invoice", "ledger", "parser", "export", "schema", "refund", "tenant", "report", "cache", "queue"]
 COMMANDS = {
@@ -102,22 +103,27 @@ def write_log(case, size, folder):
         log.writelines(f"{json.dumps(record)}\n" for record in CASES[case][1](size))
 
 
-def costs(case, size):
-    # A command's peak memory starts at that of its parent, so another process writes the log.
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
-        writer.submit(write_log, case, size, folder).result()
-        return {name: cost(arguments, folder) for name, arguments in COMMANDS.items()}
+def costs(arguments, small, large):
+    """The machine's speed drifts, so the small log is timed on both sides of the large one."""
+    before = [cost(arguments, small) for _ in range(SMALL_RUNS)]
+    once = cost(arguments, large)
+    after = [cost(arguments, small) for _ in range(SMALL_RUNS)]
+    return map(fmean, zip(*before, *after, strict=True)), once
 
 
 def main():
     for case in sys.argv[1:] or CASES:
         print(f"A tenth of {CASES[case][0]}, and all of it", flush=True)
-        small, large = costs(case, 1), costs(case, GROWTH)
-        for name in COMMANDS:
-            (time, memory), (more_time, more_memory) = small[name], large[name]
-            hold(f"  {name}: {time:.1f} s to {more_time:.1f} s; ratio", more_time / time, at_most=MOST_TIME)
-            what = f"  {name}: {memory:.0f} MB to {more_memory:.0f} MB; ratio"
-            hold(what, more_memory / memory, at_most=MOST_MEMORY)
+        with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+            # A command's peak memory starts at that of its parent, so other processes write the logs.
+            with ProcessPoolExecutor(2) as writers:
+                list(writers.map(write_log, (case, case), (1, GROWTH), (small, large)))
+            for name, arguments in COMMANDS.items():
+                (time, memory), (more_time, more_memory) = costs(arguments, small, large)
+                what = f"  {name}: {time:.1f} s to {more_time:.1f} s; ratio"
+                hold(what, more_time / time, at_most=MOST_TIME)
+                what = f"  {name}: {memory:.0f} MB to {more_memory:.0f} MB; ratio"
+                hold(what, more_memory / memory, at_most=MOST_MEMORY)
 
 
 if __name__ == "__main__":

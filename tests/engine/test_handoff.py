@@ -1,5 +1,7 @@
 """What the handoff says of the conversation is true, and what binds comes first."""
 
+import gc
+
 import pytest
 from engine_samples import picture
 from long_chats import bulk, entry, handoff, small_talk
@@ -301,3 +303,15 @@ def test_a_large_newest_step_gives_way_to_the_rules():
     messages += [user("Look."), *tool_step("1", "bash", "row is fine\n" * 200, command="check")]
     text = handoff(messages, 900)
     assert all(rule in text for rule in rules)
+
+
+def test_no_cycle_keeps_a_compacted_conversation_in_memory():
+    messages = [user("Never edit schema.sql."), assistant("Understood."), *bulk()]
+    assert "schema.sql" in handoff(messages, 1500)
+    gc.collect()
+    gc.disable()
+    try:
+        handoff(messages, 1500)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

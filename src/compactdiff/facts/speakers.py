@@ -19,7 +19,8 @@ from compactdiff.text.terms import terms
 _OPENING = 4000
 _PROGRAM_TAG = deferred(r"\s*<([a-z]+[-_][\w-]+)[ >]")
 _NOTICE = deferred("notification|result|output|response|stdout|stderr")
-_ACTION = deferred(r"```|^\W{0,3}(?:action|行动|动作)\b|</[\w:-]+>\s*$|\}\s*$", re.IGNORECASE | re.MULTILINE)
+_ACTION = deferred(r"```|\n\W{0,3}(?i:action|行动|动作)\b|</[\w:-]+>\s*$|\}\s*$", re.MULTILINE)
+"""For text after a line break: with a character to open each branch, it is several times quicker."""
 _RESULT_WORD = (
     r"(?:(?:tool|function|command|execution|code|shell)[ _-]?(?:call[ _-])?(?:results?|output|response)"
     r"|observation|return[ _]?code|exit[ _]?code|观察(?:结果)?|工具(?:返回|输出|结果)|执行结果)"
@@ -76,7 +77,7 @@ def outputs(messages: Sequence[Message], tools: ToolSettings) -> set[int]:
 
 
 def _is_action(message: Message) -> bool:
-    return message.role == "assistant" and not message.calls and _ACTION.search(message.text) is not None
+    return message.role == "assistant" and not message.calls and bool(_ACTION.search(f"\n{message.text}"))
 
 
 def _wrapping(text: str) -> str:

@@ -148,7 +148,7 @@ _THOUGHT = deferred(r"\A\W{0,2}(?:thought|思考)[:：]\W{0,3}?\s*", re.IGNORECA
 _ACTION = deferred(r"^(?:Action|行动)[:：] *([\w.-]+)\s*(?:Action Input[:：])?(.*)", re.MULTILINE | re.DOTALL)
 
 
-class Step(Struct):
+class Step(Struct, gc=False):
     """A tool call, what it set out to do, and how it went."""
 
     message: int

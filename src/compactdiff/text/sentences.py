@@ -14,9 +14,10 @@ _BULLET = by_script(
     rf"|\d{{1,2}}[.．](?=[{HAN}]))*"
 )
 _CODE_OR_END = by_script(
-    r"(?=[`。！？；.!?])"  # Most characters then fail one test, and not four.
-    r"(?:`[^`]{1,200}`|(?P<end>[。！？；]+[”」』）]*|(?<![.!?])[.!?]{1,9}[\"')*]{0,3}(?=\s)"
-    rf"|(?<=[{HAN}])[!?]{{1,9}}(?=[{HAN}])))"
+    r"[`。！？；.!?]"  # A pattern that opens with a set is searched for several times faster.
+    r"(?:(?<=`)[^`]{1,200}`|(?P<end>(?<=[。！？；])[。！？；]*[”」』）]*"
+    r"|(?<=[.!?])(?<![.!?].)[.!?]{0,8}[\"')*]{0,3}(?=\s)"
+    rf"|(?<=[{HAN}][!?])[!?]{{0,8}}(?=[{HAN}])))"
 )
 _ABBREVIATION = deferred(r"(?:\b(?:e\.g|i\.e|vs|cf|Mr|Mrs|Ms|Dr|St|approx)|\s[A-Z])\.$")
 _BRACKETED_OR_JOINT = deferred(
@@ -47,7 +48,7 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
         start = bullet.match(text, line.start(), line.end()).end()  # type: ignore[union-attr]
         ends = [start]
         for mark in code_or_end.finditer(text, start, line.end()):
-            if mark["end"] and not _ABBREVIATION.search(text, max(ends[-1], mark.end() - 8), mark.end()):
+            if mark.lastgroup and not _ABBREVIATION.search(text, max(ends[-1], mark.end() - 8), mark.end()):
                 ends.append(mark.end())
         for end in (*ends[1:], line.end()):
             if stripped := (piece := text[start:end]).strip():

@@ -83,21 +83,22 @@ class Record:
         is_alone: bool = True,
     ) -> None:
         self._past, self._room, told = past, room, told or Narration()
-        self._empty = replace(past.extent, narrative=told.text)
-        self._opening = opening or opening_line(past.job, self._empty, is_terse=room < _TERSE_BELOW)
-        known, brief = Known(summary), partial(with_folder, folder=self._empty.folder)
-        self._known, narrated = known, Known(told.text)
-
-        def weight(note: Note) -> float:
-            lacking = known.lacks(note) * (narrated.lacks(note) if note.kind in SECTIONS["story"] else 1)
-            return 0 if not lacking or self._is_dismissed(note) else lacking * weigh(note)
-
-        self._selection = Selection(room, lambda text: past.job.meter.text(brief(text)), weight)
         self._protected = protected_notes(past)
         self._rules = system_notes(past) + [note for note in rule_notes(past) if note.text not in told.ended]
         held = "\0".join(note.text for note in (*self._protected, *self._rules))
         self._rules += (note for note in told.named if note.text not in held or note.source)
         self._story = Story(past, room, [*self._protected, *self._rules], bool(told.text))
+        empty = replace(past.extent, narrative=told.text)
+        opening = opening or opening_line(past.job, empty, is_terse=room < _TERSE_BELOW)
+        writer = self._writer = _Writer(past, self._story, empty, opening)
+        known, brief = Known(summary), partial(with_folder, folder=empty.folder)
+        self._known, narrated = known, Known(told.text)
+
+        def weight(note: Note) -> float:
+            lacking = known.lacks(note) * (narrated.lacks(note) if note.kind in SECTIONS["story"] else 1)
+            return 0 if not lacking or writer.is_dismissed(note) else lacking * weigh(note)
+
+        self._selection = Selection(room, lambda text: past.job.meter.text(brief(text)), weight)
         self._task = [note for note in self._story.opening if note.value and self._selection.weight(note)]
         state = state_notes(past)
         self._guidance = [line for note in state if note.kind in _GUIDANCE for line in guidance_notes(note)]
@@ -106,7 +107,7 @@ class Record:
         outcome = 0 if self._story.is_chat else 3 if is_alone and not told.text else 2
         self._told = Coverage(worth, base=0.1, fade=0.75, outcome=outcome)
         self._required, self._is_alone = 0, is_alone
-        self._text = lru_cache(maxsize=1)(self._written)
+        self._text = lru_cache(maxsize=1)(writer.text)
 
     @property
     def notes(self) -> list[Note]:
@@ -115,8 +116,8 @@ class Record:
     def lines(self, *, every: bool = False) -> list[Line]:
         """What can be dismissed, in the order told: of what it holds, or of all that it could."""
         notes = [*self._rules, *self._story.notes, *self._guidance, *self._state]
-        shown = set(notes if every else filter(lambda note: not self._is_dismissed(note), self.notes))
-        return list(dict.fromkeys(self._line(note) for note in notes if note in shown))
+        shown = set(notes if every else filter(lambda note: not self._writer.is_dismissed(note), self.notes))
+        return list(dict.fromkeys(self._writer.line(note) for note in notes if note in shown))
 
     def tell(self, least: float = _WORTH_TELLING) -> Self:
         """Choose what binds, the essentials of the state, and the story down to `least` gain a token."""
@@ -174,7 +175,24 @@ class Record:
                 chosen, gone = [note for note in chosen if note not in orphans], orphans
         return Message("user", text, voice="summary") if chosen or not (is_strict or excess > 0) else None
 
-    def _line(self, note: Note) -> Line:
+    def _measure(self) -> None:
+        """Labels are only estimated while choosing."""
+        self._selection.left = -self._excess(self._text(*self.notes))
+
+    def _excess(self, text: str) -> int:
+        return self._past.job.meter.message(Message("user", text)) - self._room
+
+
+class _Writer:
+    """Writes notes out, without those that the user dismissed.
+
+    It stands apart from the record so that no cycle keeps a whole conversation in memory.
+    """
+
+    def __init__(self, past: Past, story: Story, empty: Handoff, opening: str) -> None:
+        self._past, self._story, self._empty, self._opening = past, story, empty, opening
+
+    def line(self, note: Note) -> Line:
         """A piece goes by its whole speech, and a rule or a file by the id that reports give it."""
         is_users = note.kind in _USERS
         if note.kind in SECTIONS["story"]:
@@ -183,27 +201,20 @@ class Record:
             text = note.text if is_users else note.source or note.text
         return Line(id_of(text, "file" if note.kind in FILE_LISTS else "rule"), text, is_users)
 
-    def _is_dismissed(self, note: Note) -> bool:
+    def is_dismissed(self, note: Note) -> bool:
         if not self._past.dismissed or note.kind in _DECLARED:
             return False
-        return self._past.dismissed.has(self._line(note).id, note.text if note.kind in _USERS else "")
+        return self._past.dismissed.has(self.line(note).id, note.text if note.kind in _USERS else "")
 
-    def _written(self, *notes: Note) -> str:
+    def text(self, *notes: Note) -> str:
         if dismissed := self._past.dismissed:  # Another note may have needed one.
             notes = tuple(
                 replace(note, text=dismissed.cut_from(note.text)) if note.kind in _USERS else note
                 for note in notes
-                if not self._is_dismissed(note)
+                if not self.is_dismissed(note)
             )
         handoff = replace(self._empty, notes=notes)
         return well_formed(write_handoff(handoff, labels(self._past.job.is_chinese), self._opening))
-
-    def _measure(self) -> None:
-        """Labels are only estimated while choosing."""
-        self._selection.left = -self._excess(self._text(*self.notes))
-
-    def _excess(self, text: str) -> int:
-        return self._past.job.meter.message(Message("user", text)) - self._room
 
 
 def ranking(job: Job) -> Weigh:

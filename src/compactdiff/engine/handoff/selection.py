@@ -88,7 +88,7 @@ class Selection:
         self.scraps = room * _SCRAPS
         self.weight = cache(weigh)
         self._count = cache(count)
-        self._candidate = cache(self._measured)
+        self._candidates: dict[Note, _Candidate] = {}
         self._needs: dict[tuple[Note, ...], list[_Candidate]] = {}
         self._entries: dict[Hashable, _Entry] = defaultdict(_Entry)
         self._taken: dict[Note, None] = {}
@@ -200,6 +200,9 @@ class Selection:
                 needed[note] = None
                 waiting += note.needs
         return list(map(self._candidate, reversed(needed)))
+
+    def _candidate(self, note: Note) -> _Candidate:
+        return self._candidates.get(note) or self._candidates.setdefault(note, self._measured(note))
 
     def _measured(self, note: Note) -> _Candidate:
         size = self._count(f" {note.text}") if note.kind == "name" else self._count(note.text) + 1
