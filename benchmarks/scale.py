@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -13,7 +13,7 @@ from statistics import fmean
 
 from benchmarks.timing import COMPACTDIFF, hold, run
 
-GROWTH, SMALL_RUNS = 10, 2
+GROWTH = 10
 MOST_TIME, MOST_MEMORY = 10.5, 8
 WORDS = ["invoice", "ledger", "parser", "export", "schema", "refund", "tenant", "report", "cache", "queue"]
 COMMANDS = {
@@ -104,14 +104,17 @@ def write_log(case, size, folder):
 
 
 def costs(arguments, small, large):
-    """The machine's speed drifts, so the small log is timed on both sides of the large one."""
-    before = [cost(arguments, small) for _ in range(SMALL_RUNS)]
-    once = cost(arguments, large)
-    after = [cost(arguments, small) for _ in range(SMALL_RUNS)]
-    return map(fmean, zip(*before, *after, strict=True)), once
+    """The machine's speed drifts, so the small log is timed again and again while the large one is."""
+    with ThreadPoolExecutor(1) as beside:
+        once, runs = beside.submit(cost, arguments, large), [cost(arguments, small)]
+        while not once.done():
+            runs.append(cost(arguments, small))
+    return map(fmean, zip(*runs, strict=True)), once.result()
 
 
 def main():
+    if hasattr(os, "sched_setaffinity"):  # Each core drifts by itself, so both sizes share one.
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     for case in sys.argv[1:] or CASES:
         print(f"A tenth of {CASES[case][0]}, and all of it", flush=True)
         with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
