@@ -5,17 +5,19 @@ import json
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from statistics import median
 
 import compactdiff
-from benchmarks.timing import LOGS, compare, hold, peer, run
+from benchmarks.timing import LOGS, compare, hold, peer, run, stay_on_one_core
 
 CONVERSATIONS = LOGS.parent / "hindsight/coding.jsonl.gz"
-RUNS, TARGET = 4, 2
+RUNS, TARGET = 11, 2
 SUBJECTS = [
     "invoice",
     "shipment",
@@ -58,20 +60,21 @@ def history(size, seed):
     return messages
 
 
-def headroom(cases):
-    """For each case, its messages and the CPU seconds taken."""
-    with tempfile.TemporaryDirectory() as folder:
-        given, taken = Path(folder, "cases.json"), Path(folder, "results.json")
-        given.write_text(json.dumps(cases), encoding="utf-8")
-        command = [
-            peer("headroom-ai") / "python",
-            "-P",
-            Path(__file__).with_name("headroom_peer.py"),
-            given,
-            taken,
-        ]
-        subprocess.run(command, check=True, capture_output=True, env={**os.environ, "HOME": folder})
-        return json.loads(taken.read_text(encoding="utf-8"))
+@contextmanager
+def headroom():
+    """Gives a function from a case to its compressed messages and the CPU seconds taken."""
+    command = [peer("headroom-ai") / "python", "-P", Path(__file__).with_name("headroom_peer.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with (
+        tempfile.TemporaryDirectory() as home,
+        subprocess.Popen(command, env={**os.environ, "HOME": home}, **pipes) as process,
+    ):
+
+        def compress(case):
+            print(json.dumps(case), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline() or sys.exit("headroom stopped before it answered"))
+
+        yield compress
 
 
 def seconds(case):
@@ -90,21 +93,28 @@ def real_cases():
     ]
 
 
+def in_turns(compress, cases):
+    """The median seconds of each, taken in turns so that both meet the same load."""
+    pairs = [(seconds(case), compress(case)["seconds"]) for case in cases]
+    return map(median, zip(*pairs, strict=True))
+
+
 def main():
     print("One compaction to a tenth, in CPU time")
-    best = {}
-    for size in (200, 2_000, 20_000):
-        # The best of several runs leaves out the first, which loads the tokenizer.
-        cases = [{"messages": history(size, size + seed), "budget": size * 4} for seed in range(RUNS)]
-        best[size], theirs = min(map(seconds, cases)), min(result["seconds"] for result in headroom(cases))
-        compare(f"  {size:,} messages", best[size], "headroom", theirs, TARGET if size < 20_000 else 1)
-    hold("  20,000 against 2,000 messages: ratio", best[20_000] / best[2_000], at_most=12)
-    if not CONVERSATIONS.exists():
-        print("  real sessions: skipped, as they need ../shared")
-        return
-    cases = real_cases()
-    ours, theirs = median(map(seconds, cases)), median(result["seconds"] for result in headroom(cases))
-    compare(f"  the median of {len(cases)} real sessions", ours, "headroom", theirs, TARGET)
+    stay_on_one_core()
+    with headroom() as compress:
+        in_turns(compress, [{"messages": history(200, 0), "budget": 800}])  # Each loads its tokenizer.
+        taken = {}
+        for size in (200, 2_000, 20_000):
+            cases = ({"messages": history(size, size + seed), "budget": size * 4} for seed in range(RUNS))
+            taken[size], theirs = in_turns(compress, cases)
+            compare(f"  {size:,} messages", taken[size], "headroom", theirs, TARGET if size < 20_000 else 1)
+        hold("  20,000 against 2,000 messages: ratio", taken[20_000] / taken[2_000], at_most=12)
+        if not CONVERSATIONS.exists():
+            print("  real sessions: skipped, as they need ../shared")
+            return
+        ours, theirs = in_turns(compress, cases := real_cases())
+        compare(f"  the median of {len(cases)} real sessions", ours, "headroom", theirs, TARGET)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""Run by headroom's own interpreter: compresses each case of a file, and times it.
-
-python headroom_peer.py CASES.json RESULTS.json
-"""
+"""Run by headroom's own interpreter: compresses and times each case that comes as a line of JSON."""
 
 import json
 import os
@@ -22,12 +19,10 @@ def main():
     )
     from headroom import compress
 
-    results = []
-    for case in json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")):
+    for case in map(json.loads, sys.stdin):
         started = time.process_time()
         messages = compress(case["messages"], model="gpt-4o", model_limit=case["budget"]).messages
-        results.append({"messages": messages, "seconds": time.process_time() - started})
-    Path(sys.argv[2]).write_text(json.dumps(results), encoding="utf-8")
+        print(json.dumps({"seconds": time.process_time() - started, "messages": messages}), flush=True)
 
 
 if __name__ == "__main__":

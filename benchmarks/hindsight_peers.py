@@ -63,7 +63,8 @@ def main():
     for ratio in RATIOS:
         cases = list(scorer["cases"]([CONVERSATIONS], ratio))
         given = [{"messages": case["messages"], "budget": case["budget"]} for case in cases]
-        compressed = [result["messages"] for result in headroom(given)]
+        with headroom() as compress:
+            compressed = [compress(case)["messages"] for case in given]
         trim = trimmer(tokens)
         compactors = {
             "compactdiff": scorer["product"],

@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from benchmarks.timing import COMPACTDIFF, hold, run
+from benchmarks.timing import COMPACTDIFF, hold, run, stay_on_one_core
 
 GROWTH = 10
 MOST_TIME, MOST_MEMORY = 10.5, 8
@@ -113,8 +113,7 @@ def costs(arguments, small, large):
 
 
 def main():
-    if hasattr(os, "sched_setaffinity"):  # Each core drifts by itself, so both sizes share one.
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    stay_on_one_core()
     for case in sys.argv[1:] or CASES:
         print(f"A tenth of {CASES[case][0]}, and all of it", flush=True)
         with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:

@@ -55,6 +55,12 @@ def peer(package):
     return environment / "bin"
 
 
+def stay_on_one_core():
+    """Each core's speed drifts by itself, so CPU times are compared on one. Child processes keep to it."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
 def compare(what, ours, peer_name, theirs, target):
     hold(f"{what}: {ours:.3f} s; {peer_name}: {theirs:.3f} s; ratio", ours / theirs, at_most=target)
 
