@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
 from compactdiff.context.message import Message
 from compactdiff.context.text import deferred
@@ -36,14 +37,13 @@ _ALLOWS = deferred(
 )
 
 
-def find_corrections(statements: Sequence[str]) -> dict[int, list[int]]:
+def find_corrections(statements: Sequence[str], said: Sequence[frozenset[str]]) -> dict[int, list[int]]:
     """For a statement, the later ones that speak of a change and share its rare terms. All by their place.
 
-    It errs towards a link, which only costs the room to keep both.
+    `said` has the terms of each. It errs towards a link, which only costs the room to keep both.
     """
     found: dict[int, list[int]] = defaultdict(list)
-    said = [set(terms(statement)) for statement in statements]
-    spread = Counter(term for each in said for term in each)
+    spread = Counter(chain.from_iterable(said))
     holders: dict[str, list[int]] = defaultdict(list)
     for place, statement in enumerate(statements):
         rare = [term for term in said[place] if spread[term] <= _RARE]

@@ -204,7 +204,8 @@ class Story:
         statements = [note for note in told_apart if note.kind in ("rule", "standing")]
         statements += (note for note in self._own if note.value)
         statements.sort(key=lambda note: note.turn)
-        found = find_corrections([note.text for note in statements])
+        said = [note.covers or frozenset(terms(note.text)) for note in statements]
+        found = find_corrections([note.text for note in statements], said)
         corrections = {statements[at]: [statements[place] for place in later] for at, later in found.items()}
         by_turn: dict[int, list[Note]] = {}
         for statement, later in corrections.items():
@@ -368,7 +369,8 @@ def _sentences(line: str, form: Form, needs: int | None, place: int) -> list[Pie
     starts = [0] + [start for start, _ in spans if not _QUALIFIES.match(line, start)]
     pieces: list[Piece] = []
     for start, end in pairwise([*starts[:: len(starts) // _MOST_SENTENCES + 1], len(line)]):
-        for number, part in enumerate(_PART.findall(line, start, end)):
+        parts = [line[start:end]] if 0 < end - start <= _LONGEST_PIECE else _PART.findall(line, start, end)
+        for number, part in enumerate(parts):
             leans = number or (pieces and _LEANS_BACK.match(part))
             pieces.append(Piece(part, form, place + len(pieces) - 1 if leans else needs))
             needs = place if form == "item" else None
