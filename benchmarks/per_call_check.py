@@ -27,9 +27,7 @@ def main():
     def trim(messages):
         trim_messages(messages, max_tokens=TIGHT, token_counter=count_tokens_approximately)
 
-    peer = milliseconds(trim, live, list)
     print(f"the check before a call, on {MESSAGES:,} messages that grow by {STEP}; median CPU milliseconds")
-    print(f"  trim_messages: {peer:.2f}")
     cases = {
         "LangChain messages, never compacted": (live, ROOMY, list),
         "LangChain messages, compacted once": (live, TIGHT, list),
@@ -39,8 +37,11 @@ def main():
     }
     with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch, "store.db")) as store:
         for name, (messages, window, passed) in cases.items():
-            ours = milliseconds(Compactor(window, store=store, config={}).prepare, messages, passed)
-            hold(f"  {name}: {ours:.2f}; ratio", ours / peer, at_most=TARGET)
+            check = Compactor(window, store=store, config={}).prepare
+            # In turns, so that both meet the same load.
+            pairs = zip(milliseconds(check, messages, passed), milliseconds(trim, live, list), strict=True)
+            ours, peer = map(median, zip(*pairs, strict=True))
+            hold(f"  {name}: {ours:.2f}; trim_messages: {peer:.2f}; ratio", ours / peer, at_most=TARGET)
 
 
 def history(size):
@@ -61,13 +62,11 @@ def history(size):
 def milliseconds(check, messages, passed):
     """The first call reads the whole history, and is not timed."""
     check(messages[:MESSAGES])
-    times = []
     for call in range(1, CALLS + 1):
         given = passed(messages[: MESSAGES + call * STEP])
         start = time.process_time()
         check(given)
-        times.append(time.process_time() - start)
-    return median(times) * 1000
+        yield 1000 * (time.process_time() - start)
 
 
 if __name__ == "__main__":
