@@ -14,6 +14,7 @@ from compactdiff.config.settings import Settings
 from compactdiff.context.message import Message
 from compactdiff.context.session import Compaction, Session
 from compactdiff.context.tokens import count_text
+from compactdiff.integrations.watching.watch import Watch
 from compactdiff.models.chat import chat_model
 
 from support import assistant, run, tool_step, user
@@ -211,6 +212,15 @@ def test_a_detail_with_no_source_is_excused_only_if_something_was_left_out(befor
         read(mock, before)
     [prompt] = mock.prompts
     assert ("is given whole" in prompt, "is abridged" in prompt) == (is_whole, not is_whole)
+
+
+def test_a_later_compaction_is_never_said_to_be_shown_whole():
+    with MockModel(lambda _: reply()) as mock:
+        watch = Watch(config=Settings(judge="chat", model=mock.settings(retries=0)))
+        later = [*summary(), user("And chapter seven?"), assistant("It opens at sea.")]
+        for request in (BEFORE, later[:2], later, [*summary("They are on chapter seven."), user("Go on.")]):
+            watch.sent(request, "reading")
+    assert ["is given whole" in prompt for prompt in mock.prompts] == [True, False]
 
 
 def test_only_a_usable_reading_is_cached_and_another_model_is_asked_anew(home):

@@ -129,10 +129,14 @@ def prompts(shown: Shown, window: int) -> list[str]:
 
 
 def _is_whole(told: Sequence[Entry], shown: Shown) -> bool:
-    """A log whose replies are missing, or all the same, may have been cut down itself."""
+    """A log whose replies are missing, or all the same, may have been cut down itself.
+
+    So may the past of a later compaction: of that, a live conversation keeps only the dialogue.
+    """
     texts, messages = {entry.text for entry in told}, shown.reading.messages
     replies = {message.text for message in messages if message.role == "assistant"}
-    return len(replies) > 1 and all(
+    is_complete = shown.case.crossing.index == 1 and len(replies) > 1
+    return is_complete and all(
         not (message.calls or message.attachments) and shown.mask(message.text.strip()) in texts
         for message in messages
     )
