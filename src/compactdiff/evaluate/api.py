@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any, Final
 
@@ -119,8 +118,7 @@ def logs_ledger(
 ) -> Ledger:
     """Every compacted session in these logs and folders, once. A log that was named must be readable."""
     plan = plan._replace(prober=None)
-    found = (sorted(files_below(place)) if place.is_dir() else [place] for place in places)
-    paths = list(dict.fromkeys(chain.from_iterable(found)))
+    paths = list(dict.fromkeys(path for place in places for path in sorted(files_below(place))))
     tallies: list[Tally] = []
     warnings: list[str] = []
     for done, path in enumerate(paths, 1):

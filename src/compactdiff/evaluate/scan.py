@@ -103,7 +103,7 @@ def existing(places: Sequence[Path]) -> Sequence[Path]:
 
 def files_in(places: Sequence[Path]) -> list[Path]:
     """No places means the agents' own."""
-    found = [path for place in places for path in (files_below(place) if place.is_dir() else [place])]
+    found = [path for place in places for path in files_below(place)]
     return found if places else default_logs()
 
 

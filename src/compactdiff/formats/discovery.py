@@ -33,8 +33,12 @@ def project_logs(cwd: Path) -> tuple[Path, list[Path]]:
     return root, list(dict.fromkeys(path for folder in folders for path in default_logs(folder)))
 
 
-def files_below(folder: Path) -> Iterator[Path]:
-    for directory, subfolders, names in os.walk(folder):
+def files_below(place: Path) -> Iterator[Path]:
+    """Whatever is no folder stands for itself."""
+    if not place.is_dir():
+        yield place
+        return
+    for directory, subfolders, names in os.walk(place):
         subfolders[:] = sorted(set(subfolders) - _NO_LOGS_INSIDE)
         present = set(names)
         for name in sorted(names):
@@ -66,7 +70,7 @@ def project_sessions(cwd: Path, unread: list[str]) -> Iterator[Session]:
 
 def sessions_below(place: Path, unread: list[str]) -> Iterator[Session]:
     """Those of a log, or of every log below a folder, without subagents."""
-    for path in files_below(place) if place.is_dir() else [place]:
+    for path in files_below(place):
         yield from (session for session in _sessions(path, unread) if session.parent is None)
 
 
