@@ -14,8 +14,8 @@ from compactdiff.context.session import Session
 from compactdiff.engine import api
 from compactdiff.engine.preview import preview
 from compactdiff.engine.strategies.base import choose_strategy
-from compactdiff.formats.inputs import is_log
-from compactdiff.formats.logs import read_sessions
+from compactdiff.formats.inputs import is_log, own_session
+from compactdiff.formats.logs import lacking, read_sessions
 from compactdiff.formats.providers.envelope import is_message
 from compactdiff.formats.providers.openai import write_messages
 from compactdiff.formats.snapshots import Snapshot, parse_snapshot, read_snapshot
@@ -117,10 +117,6 @@ def _read_context(location: str, session_id: str | None) -> _ContextFile:
         is_jsonl = snapshot.format != "text" and is_message(next(source.values())[1])
         return _ContextFile(snapshot, source.warnings, is_jsonl)
     sessions = (found for found in read_sessions(source, session_id) if found.messages)
-    session = min(sessions, key=lambda each: (each.id != session_id, each.parent is not None), default=None)
-    if session is None:
-        wanted = f"session {session_id!r}" if session_id else "current context"
-        raise InputError(
-            f"{source.name} has no {wanted}; see what it holds with: compactdiff scan {location}"
-        )
+    if (session := own_session(sessions, session_id)) is None:
+        raise lacking(source, location, f"session {session_id!r}" if session_id else "current context")
     return _ContextFile(parse_snapshot(session.messages), session.warnings, session=session)

@@ -1,6 +1,7 @@
 """What a caller can give: a log, or two snapshots. These need every provider's format, so they load late."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,14 @@ def load_one(location: str, session_id: str | None = None) -> Session:
         read = read_snapshot(source)
         return Session(id=source.name, format=read.format, messages=read.messages, warnings=source.warnings)
     sessions = (each for each in read_sessions(source, session_id) if each.messages or each.compactions)
-    session = min(sessions, key=lambda each: (each.id != session_id, each.parent is not None), default=None)
-    if session is None:
-        raise lacking(source, location, f"session {session_id!r}" if session_id else "messages")
-    return session
+    if session := own_session(sessions, session_id):
+        return session
+    raise lacking(source, location, f"session {session_id!r}" if session_id else "messages")
+
+
+def own_session(sessions: Iterable[Session], session_id: str | None) -> Session | None:
+    """The one with just this id, or else the first that is no subagent's, or else the first."""
+    return min(sessions, key=lambda each: (each.id != session_id, each.parent is not None), default=None)
 
 
 def is_log(source: Source) -> bool:
